@@ -1,0 +1,1 @@
+"""Systems to compare: folders of renders, external commands and open upmixers."""

@@ -1,0 +1,1 @@
+"""The application: metrics, the stem mixer, the run and the command line."""

@@ -1,0 +1,52 @@
+"""Replacing a file without ever leaving half of one, and noticing that one was replaced."""
+
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A hidden path to write to, which becomes ``path`` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, all or nothing."""
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+class Stamp(NamedTuple):
+    """A file's identity on disk. Programs can set a file's modification time, but not its change time."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        """The stamp that a file has now."""
+        stat = path.stat()
+        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+    @property
+    def reliable(self) -> bool:
+        """Whether any later write is sure to give another stamp.
+
+        It is not on Windows, which reports the creation time; on file systems with a coarse clock, such
+        as FAT; or while the clock may still be in the tick of the last write.
+        """
+        coarse = self.changed_ns % 10_000_000 == 0
+        return os.name != "nt" and not coarse and time.time_ns() - self.changed_ns > 20_000_000

@@ -1,0 +1,75 @@
+"""Gains, delays and filters from one set of channels to another, computed span by span."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from immersiveflow.core.audio import Samples, Source
+from immersiveflow.core.layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """One input channel's path to one output channel.
+
+    Attributes
+    ----------
+    taps
+        A gain, or an impulse response.
+    delay
+        In samples. A negative one advances, which is how a linear-phase filter's delay is removed.
+    """
+
+    source: str
+    target: str
+    taps: ArrayLike = 1.0
+    delay: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Routed:
+    """A source sent through routes, which add up. Channels that no route reaches are silent."""
+
+    source: Source
+    layout: Layout
+    routes: tuple[Route, ...]
+
+    @property
+    def rate(self) -> int:
+        """Samples a second."""
+        return self.source.rate
+
+    @property
+    def frames(self) -> int:
+        """The source's length; a filter's tail can be read past it."""
+        return self.source.frames
+
+    def read(self, start: int, stop: int) -> Samples:
+        """A span, equal within rounding to the same part of any longer span."""
+        first = start - max(route.delay + np.size(route.taps) - 1 for route in self.routes)
+        inputs = self.source.read(first, stop - min(route.delay for route in self.routes))
+        outputs = np.zeros((len(self.layout), stop - start), dtype=np.float32)
+        for route in self.routes:
+            taps = np.asarray(route.taps, dtype=np.float32)
+            shift = first + route.delay
+            signal = inputs[
+                self.source.layout.index(route.source), start - shift - taps.size + 1 : stop - shift
+            ]
+            outputs[self.layout.index(route.target)] += _filtered(signal, taps)
+        return outputs
+
+
+def _filtered(signal: Samples, taps: Samples) -> Samples:
+    if taps.size == 1:
+        return signal * taps
+    from scipy.signal import oaconvolve  # slow to import, and most routes are plain gains
+
+    return oaconvolve(signal, taps, mode="valid")
+
+
+def placed(source: Source, layout: Layout, gain: float = 1.0, delay: int = 0) -> Source:
+    """A source's channels on the speakers of the same name in a wider layout, scaled and delayed."""
+    if (source.layout, gain, delay) == (layout, 1.0, 0):
+        return source
+    return Routed(source, layout, tuple(Route(name, name, gain, delay) for name in source.layout.names))

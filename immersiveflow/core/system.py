@@ -1,0 +1,29 @@
+"""What an upmixer must offer to be benchmarked."""
+
+from pathlib import Path
+from typing import Protocol
+
+from immersiveflow.core.audio import Source
+
+
+class System(Protocol):
+    """Stereo in, 7.1.4 out. A system never sees the reference, and is copied to worker processes."""
+
+    @property
+    def on_demand(self) -> bool:
+        """Whether `upmix` returns at once, with a source that computes any span alone and has no latency.
+
+        Otherwise each song is upmixed once, stored in the cache and checked for a delay.
+        """
+
+    def fingerprint(self) -> str:
+        """One line that changes whenever the output could. It goes into cache keys and the signature.
+
+        Raises
+        ------
+        UnavailableError
+            If the system cannot run here.
+        """
+
+    def upmix(self, stereo: Source, scratch: Path) -> Source:
+        """Upmix one song to 7.1.4, or to a part of that layout. ``scratch`` lasts while the result is read."""

@@ -1,0 +1,1 @@
+"""Tables and pages, as pure functions of `Results`."""
