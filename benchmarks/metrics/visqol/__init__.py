@@ -1,0 +1,36 @@
+"""ViSQOL v3 in audio mode (Chinen et al., 2020), for each loudspeaker alone.
+
+Range 1 to 4.732, higher is better. It ignores a channel's gain, delay and polarity. A silent reference
+scores the ceiling against anything, and is marked ``silent_reference``. A silent output is scored as it
+is, and marked ``silent_output``.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from immersiveflow.core.audio import Audio, is_silent
+from immersiveflow.core.digest import code_digest
+from immersiveflow.core.metric import Quantity, Status, Value
+
+
+class Visqol:
+    """ViSQOL as a `ClipMetric`."""
+
+    quantities = (Quantity("visqol", "ViSQOL", higher_is_better=True),)
+
+    def fingerprint(self) -> str:
+        """The variant, and a digest of its code and model."""
+        return f"ViSQOL v3, audio mode, code and model {code_digest(Path(__file__).parent)}"
+
+    def score(self, reference: Audio, estimates: Sequence[Audio]) -> list[list[Value]]:
+        """One value for each channel of each estimate."""
+        from benchmarks.metrics.visqol.pair import Reference
+
+        values: list[list[Value]] = [[] for _ in estimates]
+        for name in reference.layout.names:
+            prepared, nothing_to_match = Reference(reference[name]), is_silent(reference[name])
+            for row, estimate in zip(values, estimates, strict=True):
+                status: Status = "silent_output" if is_silent(estimate[name]) else "ok"
+                mos = prepared.score(estimate[name])
+                row.append(Value("visqol", name, mos, "silent_reference" if nothing_to_match else status))
+        return values
