@@ -107,6 +107,12 @@ def require_finite(samples: Samples, layout: Layout, rate: int, start: int, what
         )
 
 
+def energy(samples: Samples) -> float:
+    """The sum of squares. It avoids BLAS, whose result can depend on the number of threads."""
+    flat = samples.ravel()
+    return float(np.einsum("n,n->", flat, flat, dtype=np.float64))
+
+
 def is_silent(channel: Samples) -> bool:
     """Whether one channel's RMS level, less any DC offset, is below `SILENCE_DBFS`."""
     return bool(channel.var() < 10 ** (SILENCE_DBFS / 10))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import soundfile
 
 from immersiveflow.core.audio import Audio, Samples, Source, blocks, load, padded_span, require_finite
@@ -32,8 +31,10 @@ MIN_RATE, MAX_RATE = 8_000, 384_000
 MAX_DURATION_S = 2 * 3600
 #: Files with these endings count as audio; one that cannot be decoded is reported, not passed over.
 SUFFIXES = frozenset(
-    f".{ending}"
-    for ending in ("wav wave bwf rf64 bw64 w64 caf aif aiff aifc flac ogg opus mp3 wv m4a").split()
+    (
+        *(".wav", ".wave", ".bwf", ".rf64", ".bw64", ".w64", ".caf", ".aif", ".aiff", ".aifc"),
+        *(".flac", ".ogg", ".opus", ".mp3", ".wv", ".m4a"),
+    )
 )
 _LAYOUTS = {len(layout): layout for layout in (MONO, STEREO, SURROUND_51, SURROUND_71, SURROUND_714)}
 _PIECE_FRAMES = 4096  # small enough to be transposed within the processor's cache
@@ -177,11 +178,16 @@ def read_audio(path: Path | str, order: Order | None = None) -> Audio:
     return load(open_audio(path, order))
 
 
+def require_wav_name(path: Path) -> None:
+    """Refuse a path that `write_audio` would, so that a caller can do so before the work."""
+    if path.suffix.lower() != ".wav" or path.is_dir():
+        raise InputError(f"Cannot write {path}: expected a file name that ends in .wav.")
+
+
 def write_audio(path: Path | str, source: Source, comment: str = "") -> None:
     """Write a float WAV (RF64 past 4 GiB) with its channel mask, all or nothing. Nothing is clipped."""
     path, layout = Path(path), source.layout
-    if path.suffix.lower() != ".wav":
-        raise InputError(f"Cannot write {path}: the name must end in .wav.")
+    require_wav_name(path)
     rows = sorted(range(len(layout)), key=lambda row: MASK_BITS.index(layout.names[row]))
     small = "WAVEX" if len(layout) > 2 else "WAV"
     container = small if source.frames * len(layout) * 4 < _MAX_WAV_BYTES else "RF64"

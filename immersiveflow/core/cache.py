@@ -9,11 +9,11 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 
@@ -23,13 +23,23 @@ from immersiveflow.core.files import Stamp, replacing
 # Everything lives in this folder of the cache's root, so that clearing touches nothing of the user's.
 _FORMAT = "immersiveflow-v1"
 _CHECKSUM_BYTES = 32
+T = TypeVar("T")
+
+
+class NotCachedError(Exception):
+    """A lookup met work that has not been done yet."""
 
 
 @dataclass(frozen=True)
 class Cache:
-    """A cache folder. A ``kind`` names one of its sections, such as ``scores``."""
+    """A cache folder. A ``kind`` names one of its sections, such as ``scores``.
+
+    With ``lookup_only``, a job either finishes from stored results or raises `NotCachedError`, so one
+    function serves both the check for a finished job and the job itself.
+    """
 
     root: Path
+    lookup_only: bool = False
 
     @classmethod
     def default(cls) -> "Cache":
@@ -64,18 +74,27 @@ class Cache:
         """Store a value that JSON can hold."""
         self.put_bytes(kind, key, json.dumps(value).encode())
 
-    def recall(self, stamp: Stamp, *question: object) -> Any:
-        """What was remembered about a file that has not changed since, or None."""
-        return self.get("files", digest(stamp, question)) if stamp.reliable else None
+    def keep(self, kind: str, key: str, compute: Callable[[], T]) -> T:
+        """A stored JSON value, computed and stored first if need be."""
+        value: T | None = self.get(kind, key)
+        if value is None:
+            self.require_work()
+            value = compute()
+            self.put(kind, key, value)
+        return value
 
-    @contextmanager
-    def remembering(self, stamp: Stamp, *question: object) -> Iterator[dict[str, Any]]:
-        """A dictionary to fill from a file's content, which `recall` then gives without reading it."""
-        reliable = stamp.reliable  # before the reading starts: a write during it must change the stamp
-        answer: dict[str, Any] = {}
-        yield answer
-        if reliable:
-            self.put("files", digest(stamp, question), answer)
+    def about_file(self, stamp: Stamp, question: object, read: Callable[[], T]) -> T:
+        """Like `keep`, for something read from a file: it is remembered while the file is untouched."""
+        if not stamp.reliable:
+            self.require_work()
+            return read()
+        stamp.settle()
+        return self.keep("files", digest(stamp, question), read)
+
+    def require_work(self) -> None:
+        """Call before costly work, so that a lookup stops short of it."""
+        if self.lookup_only:
+            raise NotCachedError
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+_TICK_NS = 10_000_000
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -43,10 +45,10 @@ class Stamp(NamedTuple):
 
     @property
     def reliable(self) -> bool:
-        """Whether any later write is sure to give another stamp.
+        """Whether a write must change the stamp: not on Windows, nor on coarse file systems such as FAT."""
+        return os.name != "nt" and self.changed_ns % _TICK_NS != 0
 
-        It is not on Windows, which reports the creation time; on file systems with a coarse clock, such
-        as FAT; or while the clock may still be in the tick of the last write.
-        """
-        coarse = self.changed_ns % 10_000_000 == 0
-        return os.name != "nt" and not coarse and time.time_ns() - self.changed_ns > 20_000_000
+    def settle(self) -> None:
+        """Wait for the file system's clock to leave the tick of the last write."""
+        if abs(time.time_ns() - self.changed_ns) < 2 * _TICK_NS:
+            time.sleep(2 * _TICK_NS / 1e9)

@@ -17,3 +17,10 @@ def lfe_route(source: str, gain: float, rate: int) -> Route:
     """A feed for the LFE with no delay: flat to 80 Hz, and 80 dB down from 120 Hz."""
     taps = lowpass(80, 120, rate)
     return Route(source, "LFE", gain * taps, -(len(taps) // 2))
+
+
+def highpass(stop_hz: float, pass_hz: float, rate: int) -> NDArray[np.float64]:
+    """An odd number of taps: 60 dB down below ``stop_hz``, flat from ``pass_hz``."""
+    taps = -lowpass(stop_hz, pass_hz, rate, stop_db=60)
+    taps[len(taps) // 2] += 1
+    return taps

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from immersiveflow.core.audio import Audio
+from immersiveflow.core.layout import SURROUND_714
 
 Status = Literal["ok", "silent_reference", "silent_output", "saturated", "not_run", "failed"]
 
@@ -16,6 +17,7 @@ class Quantity:
     name: str
     label: str
     higher_is_better: bool
+    channels: tuple[str, ...] = SURROUND_714.names
 
 
 @dataclass(frozen=True)

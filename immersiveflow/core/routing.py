@@ -60,6 +60,35 @@ class Routed:
         return outputs
 
 
+@dataclass(frozen=True)
+class Mixed:
+    """The sum of sources that share a rate and a layout."""
+
+    sources: tuple[Source, ...]
+
+    @property
+    def rate(self) -> int:
+        """Samples a second."""
+        return self.sources[0].rate
+
+    @property
+    def layout(self) -> Layout:
+        """The speaker behind each row."""
+        return self.sources[0].layout
+
+    @property
+    def frames(self) -> int:
+        """The longest source's length."""
+        return max(source.frames for source in self.sources)
+
+    def read(self, start: int, stop: int) -> Samples:
+        """A span of the sum."""
+        total = self.sources[0].read(start, stop)
+        for source in self.sources[1:]:
+            total += source.read(start, stop)
+        return total
+
+
 def _filtered(signal: Samples, taps: Samples) -> Samples:
     if taps.size == 1:
         return signal * taps

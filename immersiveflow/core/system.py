@@ -1,6 +1,5 @@
 """What an upmixer must offer to be benchmarked."""
 
-from pathlib import Path
 from typing import Protocol
 
 from immersiveflow.core.audio import Source
@@ -25,5 +24,5 @@ class System(Protocol):
             If the system cannot run here.
         """
 
-    def upmix(self, stereo: Source, scratch: Path) -> Source:
-        """Upmix one song to 7.1.4, or to a part of that layout. ``scratch`` lasts while the result is read."""
+    def upmix(self, stereo: Source) -> Source:
+        """Upmix one song to 7.1.4, or to a part of that layout."""

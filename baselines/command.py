@@ -1,0 +1,135 @@
+"""An external program as a system. It is started directly, never through a shell, and under a time limit."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import weakref
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from immersiveflow.core.audio import Source
+from immersiveflow.core.audiofile import open_audio, write_audio
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.digest import SHORT, digest, file_digest
+from immersiveflow.core.errors import RenderError, UnavailableError
+from immersiveflow.core.layout import Order
+
+DEFAULT_TIMEOUT_S = 600.0
+_LOG_TAIL_BYTES = 600
+_FFMPEG_LATENCY = 2048  # the surround filter's default window, less its overlap
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program that reads the stereo WAV ``{input}`` and writes ``{output}``.
+
+    Attributes
+    ----------
+    folder
+        Where it runs.
+    depends
+        Files and folders that decide its output, besides the program and the files that ``argv`` names.
+    order, override
+        Those of `open_audio`, for its output.
+    """
+
+    argv: tuple[str, ...]
+    timeout_s: float = DEFAULT_TIMEOUT_S
+    folder: Path = Path()
+    depends: tuple[Path, ...] = ()
+    order: Order | None = None
+    override: bool = False
+    on_demand = False
+
+    def program(self) -> Path:
+        """The executable file."""
+        name = self.argv[0]
+        found = shutil.which(str((self.folder / name).absolute()) if os.sep in name or "/" in name else name)
+        if found is None:
+            raise UnavailableError(f"The program {name} was not found. Install it, or put it on the PATH.")
+        return Path(found)
+
+    def fingerprint(self) -> str:
+        """The program's name, and a digest of its arguments and of the content of its files."""
+        for path in self.depends:
+            if not path.exists():
+                raise UnavailableError(f"{path} is listed under `depends` but does not exist.")
+        named = [self.folder / word.rpartition("=")[2] for word in self.argv[1:]]
+        roots = [self.program(), *filter(_is_code_or_data, named), *self.depends]
+        files = [path for root in roots for path in (root, *sorted(root.rglob("*"))) if path.is_file()]
+        contents = [file_digest(path) for path in files if "__pycache__" not in path.parts]
+        identity = digest(self.argv, self.order, self.override, contents)
+        return f"command {Path(self.argv[0]).name} {identity[:SHORT]}"
+
+    def upmix(self, stereo: Source) -> Source:
+        """Run the program on one song. Its output file is removed along with the returned source."""
+        with ExitStack() as stack:
+            output = self._upmix_in(stack.enter_context(Cache.default().scratch()), stereo)
+            weakref.finalize(output, stack.pop_all().close)
+            return output
+
+    def _upmix_in(self, scratch: Path, stereo: Source) -> Source:
+        paths = {"{input}": scratch / "input.wav", "{output}": scratch / "output.wav"}
+        write_audio(paths["{input}"], stereo)
+        words = [
+            re.sub(r"\{(in|out)put\}", lambda found: str(paths[found[0]]), word) for word in self.argv[1:]
+        ]
+        log = scratch / "log.txt"
+        failure = self._run([str(self.program()), *words], log)
+        if failure or not paths["{output}"].is_file():
+            with log.open("rb") as file:
+                file.seek(max(log.stat().st_size - _LOG_TAIL_BYTES, 0))
+                tail = file.read().decode(errors="replace").strip()
+            said = f" Its last output: {tail}" if tail else ""
+            raise RenderError(f"{self.argv[0]} {failure or 'wrote no file at {output}'}.{said}")
+        return open_audio(paths["{output}"], self.order, override=self.override)
+
+    def _run(self, argv: list[str], log: Path) -> str:
+        """How the program failed; empty if it did not. Nothing that it started is left running."""
+        with log.open("wb") as file:
+            try:
+                process = subprocess.Popen(
+                    argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, cwd=self.folder, process_group=0
+                )
+            except OSError as error:
+                return f"could not be started ({error.strerror})"
+        try:
+            return f"ended with exit code {process.returncode}" if process.wait(self.timeout_s) else ""
+        except subprocess.TimeoutExpired:
+            return f"was stopped at its time limit of {self.timeout_s:g} s (timeout_s)"
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _is_code_or_data(path: Path) -> bool:
+    """Whether an argument names a file, a Python package, or a plug-in bundle such as ``mine.vst3``."""
+    try:
+        return path.is_file() or (path.is_dir() and bool(path.suffix or (path / "__main__.py").exists()))
+    except OSError:  # too long for a name, or in a folder that cannot be entered
+        return False
+
+
+@dataclass(frozen=True)
+class FfmpegSurround(Command):
+    """FFmpeg's ``surround`` filter with its defaults. It stops at 7.1, so the four tops are silent."""
+
+    argv: tuple[str, ...] = (
+        *("ffmpeg", "-nostdin", "-loglevel", "error", "-i", "{input}", "-af"),
+        f"apad=pad_len={_FFMPEG_LATENCY},surround=chl_out=7.1,atrim=start_sample={_FFMPEG_LATENCY}",
+        *("-c:a", "pcm_f32le", "-rf64", "auto", "{output}"),
+    )
+
+    def fingerprint(self) -> str:
+        """FFmpeg's version, since its balance differs between releases, and a digest of its build."""
+        try:
+            build = subprocess.run(
+                [self.program(), "-version"], capture_output=True, text=True, timeout=30, check=True
+            ).stdout
+        except (OSError, subprocess.SubprocessError) as error:
+            raise UnavailableError(f"ffmpeg does not run: {error}") from error
+        return f"{' '.join(build.split()[:3])}, surround to 7.1, {digest(self.argv, build)[:SHORT]}"

@@ -1,0 +1,55 @@
+"""One delay for a whole render, from its fold-down against the stereo input.
+
+The method is cross-correlation with the phase transform (Knapp and Carter, 1976). Whitening stops a bass
+note or a drum loop from passing for a waveform match.
+"""
+
+import numpy as np
+from scipy import fft
+
+from immersiveflow.core.audio import RATE, Samples, Source
+from immersiveflow.core.downmix import downmix
+
+MAX_DELAY = 10 * RATE
+_WINDOW = 60 * RATE
+_READ = 10 * RATE
+_FADE = np.hanning(RATE // 25)[: RATE // 50]  # or the window's own edges would match at zero delay
+_BAND_HZ = (100, 8000)
+_MIN_MATCH = 0.1  # 1 is a pure delay
+_MIN_LEAD = 1.5  # over the best match elsewhere
+_SAME_PEAK = RATE // 500
+
+
+def _mid(stereo: Source, start: int, stop: int) -> Samples:
+    mid = np.concatenate(
+        [stereo.read(at, min(at + _READ, stop)).sum(axis=0) for at in range(start, stop, _READ)]
+    )
+    mid[: len(_FADE)] *= _FADE
+    mid[-len(_FADE) :] *= _FADE[::-1]
+    return mid
+
+
+def estimate_delay(stereo: Source, render: Source) -> int | None:
+    """By how many samples a render is late (early if negative); None unless one delay stands out.
+
+    Both are at 48 kHz. The middle minute of a longer song is used.
+    """
+    length = max(stereo.frames, min(render.frames, stereo.frames + MAX_DELAY))
+    start = max((length - _WINDOW) // 2, 0)
+    stop = min(start + _WINDOW, length)
+    reach = min(MAX_DELAY, stop - start - 1)
+    size = fft.next_fast_len(stop - start + reach, real=True)
+    cross = fft.rfft(_mid(downmix(render), start, stop), size)
+    low, high = (hz * size // RATE for hz in _BAND_HZ)
+    band = cross[low:high] * fft.rfft(_mid(stereo, start, stop), size)[low:high].conj()
+    magnitude = np.abs(band)
+    if not magnitude.any():
+        return None
+    band /= magnitude + 1e-6 * magnitude.mean()
+    cross[:] = 0
+    cross[low:high] = band * (size / 2 / np.abs(band).sum())
+    match = np.abs(np.roll(fft.irfft(cross, size), reach)[: 2 * reach + 1])  # either polarity
+    best = int(match.argmax())
+    strength = match[best]
+    match[max(best - _SAME_PEAK, 0) : best + _SAME_PEAK + 1] = 0
+    return best - reach if strength >= max(_MIN_MATCH, _MIN_LEAD * match.max()) else None

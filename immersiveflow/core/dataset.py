@@ -1,0 +1,122 @@
+"""Reference songs, their clips, and the split into training and test songs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from immersiveflow.core.audio import RATE, Audio, Samples, Source, peak
+from immersiveflow.core.audiocache import audio_digest
+from immersiveflow.core.audiofile import AudioFile, open_audio, song_name
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.digest import core_digest, digest, seed_for
+from immersiveflow.core.downmix import downmix
+from immersiveflow.core.errors import InputError
+from immersiveflow.core.layout import SURROUND_714, Order
+from immersiveflow.core.resample import resampled
+from immersiveflow.core.routing import placed
+
+Split = Literal["all", "train", "test"]
+
+CLIP_S = 10
+MIN_SONG_S = 1
+#: A song whose stereo would peak above this is turned down, stereo and reference alike.
+CEILING_DBFS = -1.0
+#: How the comment in a file made by the stem mixer begins.
+MIXED_TAG = "ImmersiveFlow bench: mixed from stems"
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A span of a song, in samples at 48 kHz."""
+
+    song: str
+    number: int
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Song:
+    """A 7.1.4 reference: its file, a digest of its samples, and the gain that keeps its stereo in range."""
+
+    name: str
+    file: AudioFile
+    digest: str
+    gain: float
+
+    @property
+    def reference(self) -> Source:
+        """What systems are scored against, at 48 kHz."""
+        return placed(resampled(self.file), SURROUND_714, self.gain)
+
+    @property
+    def stereo(self) -> Source:
+        """What systems are given."""
+        return downmix(self.reference)
+
+    @property
+    def clips(self) -> tuple[Clip, ...]:
+        """Every whole 10 s. A shorter end is left out, and a shorter song is one clip."""
+        frames = self.reference.frames
+        length = min(CLIP_S * RATE, frames)
+        return tuple(Clip(self.name, n, n * length, (n + 1) * length) for n in range(frames // length))
+
+    @property
+    def mixed_from_stems(self) -> bool:
+        """Whether the stem mixer made it."""
+        return self.file.comment.startswith(MIXED_TAG)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Songs in the order of their names."""
+
+    songs: tuple[Song, ...]
+
+    @property
+    def digest(self) -> str:
+        """A digest of the songs' samples, whatever their names."""
+        return digest(sorted(song.digest for song in self.songs))
+
+
+def only_file(paths: list[Path]) -> Path:
+    """The one file that holds a song."""
+    if len(paths) > 1:
+        raise InputError(f"{' and '.join(map(str, paths))} have the same song name. Keep one of them.")
+    return paths[0]
+
+
+def open_reference(path: Path, order: Order | None = None, *, override: bool = False) -> AudioFile:
+    """Open a file that must be a whole 7.1.4 song."""
+    file = open_audio(path, order, override=override)
+    if file.layout != SURROUND_714:
+        raise InputError(
+            f"{path} has the channels {file.layout}; a reference needs all twelve of 7.1.4. "
+            f"To make references from stems, use `bench mix`."
+        )
+    if file.frames < MIN_SONG_S * file.rate:
+        raise InputError(f"{path} lasts {file.frames / file.rate:g} s; a song needs {MIN_SONG_S} s or more.")
+    return file
+
+
+def read_song(file: AudioFile, cache: Cache) -> Song:
+    """Read a reference once through, unless the cache remembers the file."""
+
+    def scan() -> tuple[str, float]:
+        peaks = [10 ** (CEILING_DBFS / 20)]
+
+        def note_peak(block: Samples) -> None:
+            peaks.append(peak(downmix(Audio(block, file.rate, file.layout)).read(0, block.shape[1])))
+
+        return audio_digest(file, note_peak), peaks[0] / max(peaks)
+
+    samples_digest, gain = cache.about_file(file.stamp, ("song", file.stored, core_digest()), scan)
+    return Song(song_name(file.path.stem), file, samples_digest, gain)
+
+
+def split_songs(names: Iterable[str], split: Split, seed: int) -> list[str]:
+    """The names in a split, sorted. The test split is a seeded tenth of the songs, and at least one."""
+    shuffled = sorted(names, key=lambda name: seed_for(seed, "split", name))
+    held_out = max((len(shuffled) + 5) // 10, 1)
+    return sorted({"all": shuffled, "train": shuffled[held_out:], "test": shuffled[:held_out]}[split])
