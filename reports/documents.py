@@ -1,0 +1,16 @@
+"""The files that a run folder derives from its results."""
+
+from collections.abc import Callable
+
+from immersiveflow.core.results import Results
+from reports import formats
+from reports.page import page
+
+DOCUMENTS: dict[str, Callable[[Results], str]] = {
+    "scores.csv": formats.scores_csv,
+    "summary.csv": formats.summary_csv,
+    "table1.csv": formats.csv_table,
+    "table1.md": formats.markdown_table,
+    "table1.tex": formats.latex_table,
+    "report.html": page,
+}

@@ -1,0 +1,98 @@
+"""What a reader must know to take Table 1 for what it is. Every format prints these sentences."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from immersiveflow.core.audio import RATE
+from immersiveflow.core.results import RenderRecord, Results
+from reports.table1 import SILENT_MARK
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: 1 song, 2 songs."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _span(values: Iterable[float], form: str) -> str:
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(format(value, form) for value in (ordered[0], ordered[-1])))
+
+
+def caption(results: Results) -> str:
+    """What the table holds."""
+    songs = [song for song in results.songs if song.compared]
+    clips = counted(sum(song.clips for song in songs), "clip")
+    return f"Mean for each loudspeaker over {clips} of {counted(len(songs), 'song')}. The best is in bold."
+
+
+def _references(results: Results) -> Iterator[str]:
+    if mixed := sum(song.mixed_from_stems for song in results.songs):
+        which = "The references" if mixed == len(results.songs) else f"{mixed} of the references"
+        yield (
+            f"{which} came from the stem mixer (bench mix), not from a mixing engineer, so these numbers "
+            f"cannot be compared with the paper's."
+        )
+    if dropped := [song.name for song in results.songs if results.renders and not song.compared]:
+        yield f"Left out for every system, because one lacks them: {', '.join(dropped)}."
+    if lowered := [song.gain_db for song in results.songs if song.gain_db < 0]:
+        yield (
+            f"To keep the stereo input in range, the gain of {counted(len(lowered), 'song')} was set to "
+            f"{_span(lowered, '.2f')} dB, reference and input alike."
+        )
+    if (ends_s := sum(song.duration_s - song.scored_s for song in results.songs)) >= 0.05:
+        yield f"Song endings shorter than a clip are not scored: {ends_s:.1f} s in all."
+
+
+def _silence(results: Results) -> Iterator[str]:
+    if left_out := {s.channel: s.silent_references for s in results.summary if s.silent_references}:
+        listing = ", ".join(f"{channel} {count}" for channel, count in left_out.items())
+        yield f"Clips with a silent reference are left out of the means: {listing}."
+    if any(s.status == "silent_output" for s in results.summary):
+        yield f"{SILENT_MARK} The system left this channel silent; the number is the score of silence."
+    partly: dict[str, dict[str, str]] = defaultdict(dict)
+    for s in results.summary:
+        if 0 < s.silent_outputs < s.n:
+            partly[s.system].setdefault(s.channel, f"{s.channel} {s.silent_outputs} of {s.n}")
+    for system, channels in partly.items():
+        yield f"{system} is silent in some clips, which count: {', '.join(channels.values())}."
+
+
+def _findings(renders: list[RenderRecord]) -> Iterator[str]:
+    if delays := [render.delay_samples for render in renders if render.delay_samples]:
+        yield f"delay of {_span(delays, '+d')} samples removed from {counted(len(delays), 'song')}"
+    if unclear := sum(render.delay_samples is None for render in renders):
+        yield f"no clear delay in {counted(unclear, 'song')}, so none removed"
+    if gains := [round(render.gain_db, 1) + 0.0 for render in renders if render.gain_db is not None]:
+        yield f"fold-down gain {_span(gains, '+.1f')} dB, left as it is"
+    if rates := [render.rate for render in renders if render.rate != RATE]:
+        yield f"resampled from {_span(rates, 'd')} Hz"
+    if missing := [render.missing_s for render in renders if render.missing_s]:
+        yield f"{_span(missing, '.3f')} s missing from {counted(len(missing), 'song')}, scored as silence"
+    if orders := sorted({render.order for render in renders if "given" in render.order}):
+        yield f"read as {' or '.join(orders)}"
+
+
+def render_notes(results: Results) -> list[str]:
+    """What was found in each system that comes as files."""
+    found = {
+        system: "; ".join(_findings([r for r in results.renders if r.system == system and r.path]))
+        for system in results.systems
+    }
+    return [f"{system}: {findings}." for system, findings in found.items() if findings]
+
+
+def problem_notes(results: Results) -> list[str]:
+    """What was not measured, with the fix."""
+    return list(map(str, results.problems))
+
+
+def reading_notes(results: Results) -> list[str]:
+    """How the numbers came about, and their limits."""
+    lfe = "Do not rank by LFE: the stereo input lacks it, and ViSQOL scores even silence highly there."
+    has_visqol = any(quantity.name == "visqol" for quantity in results.quantities)
+    return [*_references(results), *_silence(results), *([lfe] if has_visqol else [])]
+
+
+def notes(results: Results) -> list[str]:
+    """Every note, most urgent first."""
+    return [*problem_notes(results), *reading_notes(results), *render_notes(results)]
