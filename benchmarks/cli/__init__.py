@@ -1,0 +1,60 @@
+"""The ``bench`` command. Commands import what they need when called, so that help is instant."""
+
+import io
+import os
+import sys
+
+import typer
+
+from benchmarks.cli import audio, housekeeping, scoring
+from immersiveflow.core import __version__
+from immersiveflow.core.errors import BenchError, InputError, UnavailableError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"immersiveflow {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    """ImmersiveFlow bench: a benchmark for stereo-to-7.1.4 upmixing. Start with `bench demo`.
+
+    Exit codes: 0 complete, 2 wrong input and nothing done, 3 incomplete.
+    """
+
+
+app.command()(scoring.demo)
+app.command()(scoring.run)
+app.command()(scoring.score)
+app.command()(scoring.report)
+app.command()(audio.export)
+app.command()(audio.mix)
+app.command()(audio.upmix)
+app.command("list")(housekeeping.list_parts)
+app.add_typer(housekeeping.cache, name="cache")
+
+
+def main() -> None:
+    """Run the command line. This is the one place where an error becomes a message and an exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app()
+    except (BenchError, OSError) as error:
+        if os.environ.get("IMMERSIVEFLOW_DEBUG"):
+            raise
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError | UnavailableError) else 3)

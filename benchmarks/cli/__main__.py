@@ -1,0 +1,5 @@
+"""``python -m benchmarks.cli`` is ``bench``."""
+
+from benchmarks.cli import main
+
+main()

@@ -1,0 +1,84 @@
+"""The commands that write audio."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchmarks.cli import options
+from immersiveflow.core.errors import BenchError
+
+Out = Annotated[Path, Option(metavar="DIR", help="Folder for <song>.wav.")]
+
+
+def export(
+    out: Out,
+    data: options.Data = None,
+    renders: options.Renders = None,
+    order: options.Orders = None,
+    split: options.Split = None,
+    seed: options.Seed = None,
+    workers: options.WorkerCount = None,
+    config: options.Config = None,
+) -> None:
+    """Write the stereo inputs, to be rendered through a plug-in."""
+    import benchmarks.export
+    from benchmarks.cli.progress import display
+
+    settings = options.settings_from(
+        config, data=data, renders=renders, order=order or None, split=split, seed=seed, workers=workers
+    )
+    with display() as listener:
+        files, problems = benchmarks.export.export(settings, out, listener)
+        for problem in problems:
+            listener.notice(str(problem))
+    typer.echo(
+        f"Wrote {len(files)} stereo file(s) to {out}.\n"
+        f"Render each whole file to 7.1.4, under the same name, into {settings.renders / '<system>'}.\n"
+        f"For Halo Upmix that is {settings.renders / 'halo' / files[0].name}, scored by\n"
+        f"`bench run --systems halo` with the same --data."
+    )
+    if problems:
+        raise typer.Exit(options.INCOMPLETE)
+
+
+def mix(
+    stems: Annotated[Path, Argument(help="Folder with one folder of stems for each song.")],
+    out: Out,
+    seed: options.Seed = None,
+    workers: options.WorkerCount = None,
+) -> None:
+    """Make 7.1.4 references from folders of stems."""
+    import benchmarks.mixer.mix
+    from benchmarks.cli.progress import display
+
+    with display() as listener:
+        mixes = benchmarks.mixer.mix.mix(stems, out, seed=seed or 0, workers=workers, listener=listener)
+    for name, made in mixes.items():
+        if isinstance(made, BenchError):
+            typer.echo(f"{name} failed: {made}", err=True)
+        else:
+            roles = ", ".join(
+                stem if stem == role else f"{stem} as {role}" for stem, role in made.roles.items()
+            )
+            typer.echo(f"{out / made.path.name}: {made.loudness_lufs:.1f} LUFS; {roles}")
+    if any(isinstance(made, BenchError) for made in mixes.values()):
+        raise typer.Exit(options.INCOMPLETE)
+
+
+def upmix(
+    source: Annotated[Path, Argument(metavar="IN", help="A stereo file.")],
+    out: Annotated[Path, Argument(help="The 7.1.4 WAV file to write.")],
+    system: Annotated[
+        str | None, Option(metavar="NAME", help="See `bench list` [default: kraft-zoelzer].")
+    ] = None,
+    order: options.Orders = None,
+    config: options.Config = None,
+) -> None:
+    """Upmix one stereo file to a labelled 7.1.4 file."""
+    from benchmarks import single
+
+    system = system or single.DEFAULT_SYSTEM
+    single.upmix(source, out, system, options.settings_from(config, order=order or None))
+    typer.echo(f"Wrote {out} with {system}.")

@@ -1,0 +1,95 @@
+"""The commands that produce scores and tables."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchmarks.cli import options
+from immersiveflow.core.layout import Order
+
+if TYPE_CHECKING:
+    from benchmarks.settings import Settings
+    from immersiveflow.core.results import Results
+
+
+def _show(results: "Results", folder: Path) -> None:
+    from rich.console import Console
+
+    from reports.terminal import terminal_text
+
+    console = Console(soft_wrap=True)
+    console.print(terminal_text(results, console.width if console.is_terminal else None))
+    typer.echo(f"\nReport: {folder / 'report.html'}")
+
+
+def _run(settings: "Settings") -> None:
+    import benchmarks.run
+    from benchmarks.cli.progress import display
+
+    with display() as listener:
+        finished = benchmarks.run.run(settings, listener=listener)
+    _show(finished.results, finished.folder)
+    if not finished.results.complete:
+        raise typer.Exit(options.INCOMPLETE)
+
+
+def demo(out: options.RunFolder = None, workers: options.WorkerCount = None) -> None:
+    """Score the open upmixers on built-in music, with no network."""
+    from benchmarks.demo import SYSTEMS
+    from benchmarks.settings import load_settings
+
+    _run(load_settings(systems=SYSTEMS, out=out, workers=workers))
+
+
+def run(
+    systems: Annotated[
+        str | None, Option(metavar="LIST", help="Comma-separated names, or name=PATH; see `bench list`.")
+    ] = None,
+    data: options.Data = None,
+    metrics: options.Metrics = None,
+    out: options.RunFolder = None,
+    renders: options.Renders = None,
+    order: options.Orders = None,
+    split: options.Split = None,
+    seed: options.Seed = None,
+    workers: options.WorkerCount = None,
+    config: options.Config = None,
+) -> None:
+    """Score systems against 7.1.4 references and print Table 1.
+
+    Finished work is cached, so the same command resumes a run that was stopped.
+    """
+    flags = {"systems": systems, "data": data, "metrics": metrics, "out": out, "renders": renders}
+    _run(options.settings_from(config, **flags, order=order or None, split=split, seed=seed, workers=workers))
+
+
+def score(
+    reference: Annotated[Path, Argument(help="The reference file.")],
+    estimate: Annotated[Path, Argument(help="The file to score.")],
+    metrics: options.Metrics = None,
+    order: Annotated[Order | None, Option(help="Channel order of unlabelled files.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print only a JSON list.")] = False,
+) -> None:
+    """Score one pair of files, mono to 7.1.4, channel by channel."""
+    from benchmarks import single
+
+    names = [name.strip() for name in (metrics or "").split(",") if name.strip()]
+    values = single.score(reference, estimate, names, order)
+    if as_json:
+        typer.echo(json.dumps([asdict(value) for value in values], indent=1))
+        return
+    width = max(len(value.metric) for value in values)
+    for value in values:
+        number = "" if value.value is None else f"{value.value:.4f}"
+        typer.echo(f"{value.metric:<{width}}  {value.channel:<3} {number:>9}  {value.status}")
+
+
+def report(folder: Annotated[Path, Argument(metavar="RUN", help="A run folder.")]) -> None:
+    """Write a run's tables and page again, from its saved results."""
+    from benchmarks import runfolder
+
+    _show(runfolder.report(folder), folder)

@@ -1,0 +1,1 @@
+"""The stem mixer, which makes 7.1.4 references for users who have none."""

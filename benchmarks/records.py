@@ -1,0 +1,93 @@
+"""From what the steps of a run produced to the long tables of `Results`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+from benchmarks.levels import Levels, song_levels
+from benchmarks.measure import Measured
+from benchmarks.render import Take
+from immersiveflow.core.audio import RATE
+from immersiveflow.core.audiofile import AudioFile
+from immersiveflow.core.dataset import Clip, Dataset, Song
+from immersiveflow.core.errors import BenchError
+from immersiveflow.core.metric import ClipMetric, Status, Value
+from immersiveflow.core.results import Problem, RenderRecord, Score, SongRecord
+
+
+def _values(measured: Measured, system: str, fingerprint: str) -> list[Value]:
+    values = measured.get((system, fingerprint))
+    return values if isinstance(values, list) else []
+
+
+def score_rows(
+    systems: Sequence[str],
+    metrics: Mapping[str, ClipMetric],
+    fingerprints: Mapping[str, str],
+    measured: Mapping[Clip, Measured],
+    problems: Sequence[Problem],
+) -> Iterator[Score]:
+    """A row for every system, quantity, channel and clip, also where nothing could be measured."""
+    not_run = {(problem.system, problem.metric) for problem in problems if problem.status == "not_run"}
+    for system, (name, metric) in product(systems, metrics.items()):
+        hole: Status = "not_run" if not_run & {(system, ""), ("", name)} else "failed"
+        found = {
+            (value.metric, value.channel, clip): (value.value, value.status)
+            for clip, of_clip in measured.items()
+            for value in _values(of_clip, system, fingerprints.get(name, ""))
+        }
+        for quantity in metric.quantities:
+            for channel, clip in product(quantity.channels, measured):
+                value, status = found.get((quantity.name, channel, clip), (None, hole))
+                yield Score(system, quantity.name, channel, clip.song, clip.number, value, status)
+
+
+def measuring_problems(fingerprints: Mapping[str, str], measured: Mapping[Clip, Measured]) -> list[Problem]:
+    """The first failure of each metric on each system's song."""
+    first: dict[tuple[str, str, str], Problem] = {}
+    for clip, of_clip in measured.items():
+        for ((system, failed), error), (name, fingerprint) in product(of_clip.items(), fingerprints.items()):
+            if isinstance(error, BenchError) and failed == fingerprint:
+                first.setdefault(
+                    (system, name, clip.song), Problem("failed", str(error), system, name, clip.song)
+                )
+    return list(first.values())
+
+
+def song_records(dataset: Dataset, takes: Mapping[tuple[str, str], Take]) -> Iterator[SongRecord]:
+    """The references, in order."""
+    systems = {system for system, _ in takes}
+    for song in dataset.songs:
+        yield SongRecord(
+            name=song.name,
+            digest=song.digest,
+            rate=song.file.rate,
+            order=song.file.order,
+            duration_s=song.file.frames / song.file.rate,
+            clips=len(song.clips),
+            scored_s=song.clips[-1].stop / RATE,
+            gain_db=20 * math.log10(song.gain),
+            mixed_from_stems=song.mixed_from_stems,
+            compared=bool(systems) and all((system, song.name) in takes for system in systems),
+        )
+
+
+def render_record(system: str, song: Song, take: Take, measured: Mapping[Clip, Measured]) -> RenderRecord:
+    """What was found in one output."""
+    levels = [
+        value for clip in song.clips for value in _values(measured[clip], system, Levels().fingerprint())
+    ]
+    file = take.origin if isinstance(take.origin, AudioFile) else None
+    audio = file or song.reference
+    return RenderRecord(
+        system=system,
+        song=song.name,
+        digest=take.digest,
+        path=str(file.path) if file else None,
+        order=take.order,
+        rate=audio.rate,
+        duration_s=audio.frames / audio.rate,
+        delay_samples=take.delay,
+        missing_s=take.missing_s,
+        **song_levels(levels)._asdict(),
+    )

@@ -1,0 +1,167 @@
+"""From names to systems and metrics: built in, set up by the user, or installed as plug-ins."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from baselines.command import Command, FfmpegSurround
+from baselines.folder import COMMERCIAL, RenderFolder
+from baselines.upmixers import DESCRIPTIONS, OpenUpmixer
+from benchmarks.metrics.visqol import Visqol
+from benchmarks.settings import DATA, Settings, split_system
+from immersiveflow.core.errors import InputError, UnavailableError
+from immersiveflow.core.metric import ClipMetric
+from immersiveflow.core.system import System
+
+DEFAULT_METRICS = ("visqol",)
+
+_SYSTEMS: dict[str, tuple[str, Callable[[], System]]] = {
+    **{name: (about, partial(OpenUpmixer, name)) for name, about in DESCRIPTIONS.items()},
+    "ffmpeg-surround": ("FFmpeg's surround filter (7.1, silent tops)", FfmpegSurround),
+}
+_METRICS: dict[str, tuple[str, Callable[[], ClipMetric]]] = {
+    "visqol": ("ViSQOL v3, audio mode, for each loudspeaker", Visqol),
+}
+
+
+def _plug_ins(kind: str) -> dict[str, tuple[str, Callable[[], Any]]]:
+    def make(entry: Any) -> Any:
+        return entry.load()()
+
+    found = entry_points(group=f"immersiveflow.{kind}")
+    return {entry.name: (f"plug-in {entry.value}", partial(make, entry)) for entry in found}
+
+
+def _installed_systems() -> dict[str, tuple[str, Callable[[], System]]]:
+    plug_ins = _plug_ins("systems").items()
+    return _SYSTEMS | {
+        name: made for name, made in plug_ins if name.casefold() not in {*COMMERCIAL, *_SYSTEMS}
+    }
+
+
+def _installed_metrics() -> dict[str, tuple[str, Callable[[], ClipMetric]]]:
+    return _METRICS | {name: made for name, made in _plug_ins("metrics").items() if name not in _METRICS}
+
+
+def require_own_name(name: str) -> None:
+    """Refuse a name that would pass a user's program off as another system."""
+    if name.casefold() in COMMERCIAL:
+        raise InputError(
+            f"Only renders from {COMMERCIAL[name.casefold()]} run as {name}. Choose another name."
+        )
+    if name.casefold() in _SYSTEMS:
+        raise InputError(f"{name} is a built-in system. Choose another name for yours.")
+
+
+def find_system(entry: str, settings: Settings) -> System | RenderFolder:
+    """The system behind ``name`` or ``name=PATH``."""
+    name, path = split_system(entry)
+    order, override = settings.order_for(name)
+    if path is not None:
+        if name.casefold() not in COMMERCIAL:
+            require_own_name(name)
+        return RenderFolder(Path(path), order, override)
+    if name in settings.commands:
+        require_own_name(name)
+        return Command(**dict(settings.commands[name]), order=order, override=override)
+    installed = _installed_systems()
+    if name in installed:
+        return installed[name][1]()
+    if Path(name).name != name or name == "..":
+        raise InputError(f"{name} is a path. Give the folder a name, as in --systems mine={name}.")
+    if name in COMMERCIAL or (settings.renders / name).is_dir():
+        return RenderFolder(settings.renders / name, order, override)
+    raise InputError(
+        f"There is no system {name!r}, and no folder {settings.renders / name}. "
+        f"Choose from {', '.join(system_names(settings))}; or write the inputs with `bench export` "
+        f"and put your renders in that folder."
+    )
+
+
+def system_names(settings: Settings) -> list[str]:
+    """Every name that `find_system` knows."""
+    folders = sorted(path.name for path in settings.renders.glob("[!.]*/"))
+    return list(dict.fromkeys([*_installed_systems(), *COMMERCIAL, *settings.commands, *folders]))
+
+
+def find_systems(settings: Settings, extra: dict[str, System]) -> dict[str, System | RenderFolder]:
+    """The systems that the settings name, followed by ready-made ones."""
+    for name in extra:
+        require_own_name(name)
+    names = [*(split_system(entry)[0] for entry in settings.systems), *extra]
+    if not names:
+        raise InputError("Name the systems to score, as in --systems passive,halo. `bench list` shows them.")
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"The system {name} is listed twice.")
+    for name in settings.orders.keys() - {"", DATA, *names, *system_names(settings)}:
+        raise InputError(
+            f"--order names {name!r}, which is not a system. Choose from {', '.join([*names, DATA])}."
+        )
+    return {split_system(entry)[0]: find_system(entry, settings) for entry in settings.systems} | extra
+
+
+def find_metrics(names: Sequence[str]) -> dict[str, ClipMetric]:
+    """Metrics by name."""
+    installed = _installed_metrics()
+    for name in names:
+        if name not in installed:
+            raise InputError(f"There is no metric {name!r}. Choose from {', '.join(installed)}.")
+    return {name: installed[name][1]() for name in names}
+
+
+def fingerprint(name: str, part: System | RenderFolder | ClipMetric) -> str:
+    """The fingerprint of a system or metric; raises `UnavailableError` with the fix if it cannot run."""
+    if not isinstance(part, RenderFolder):
+        return part.fingerprint()
+    if not part.files:
+        raise UnavailableError(
+            f"There are no renders in {part.path}. Write the stereo inputs with `bench export`, render each "
+            f"through {COMMERCIAL.get(name, name)} to 7.1.4, and save them there as <song>.wav."
+        )
+    return "renders"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A system or metric. ``obstacle`` says why it cannot run here, and is empty if it can."""
+
+    kind: str
+    name: str
+    about: str
+    obstacle: str
+
+
+def catalogue(settings: Settings) -> list[Entry]:
+    """Every system and metric, and whether each can run here."""
+
+    def entry(kind: str, name: str, about: str, part: System | RenderFolder | ClipMetric) -> Entry:
+        try:
+            fingerprint(name, part)
+        except UnavailableError as error:
+            return Entry(kind, name, about, str(error))
+        return Entry(kind, name, about, "")
+
+    installed, entries = _installed_systems(), []
+    systems = {name: name for name in system_names(settings)} | {
+        split_system(e)[0]: e for e in settings.systems
+    }
+    for name, written in systems.items():
+        system = find_system(written, settings)
+        if isinstance(system, RenderFolder):
+            about = (
+                f"your renders from {COMMERCIAL[name]}" if name in COMMERCIAL else f"renders in {system.path}"
+            )
+        else:
+            about = (
+                f"the command {settings.commands[name].argv[0]}"
+                if name in settings.commands
+                else installed[name][0]
+            )
+        entries.append(entry("system", name, about, system))
+    return entries + [
+        entry("metric", name, about, make()) for name, (about, make) in _installed_metrics().items()
+    ]

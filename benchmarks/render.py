@@ -1,0 +1,81 @@
+"""The render step: each system's output for each song, checked and aligned."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from immersiveflow.core.audio import RATE, Source
+from immersiveflow.core.audiocache import keep_audio, samples_digest
+from immersiveflow.core.audiofile import AudioFile, open_audio, write_audio
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.dataset import Song
+from immersiveflow.core.digest import core_digest, digest
+from immersiveflow.core.errors import BenchError, RenderError
+from immersiveflow.core.layout import SURROUND_714
+from immersiveflow.core.resample import resampled
+from immersiveflow.core.routing import placed
+from immersiveflow.core.system import System
+
+#: A render may lack this much of the scored span, as when its latency pushed the end out of the bounce.
+MAX_MISSING_S = 1.0
+
+
+@dataclass(frozen=True)
+class Take:
+    """One system's output for one song: a file, or a system that computes it on demand.
+
+    Attributes
+    ----------
+    delay
+        In samples at 48 kHz; None if no clear one was found.
+    """
+
+    origin: AudioFile | System
+    digest: str
+    order: str = "by name"
+    delay: int | None = 0
+    missing_s: float = 0.0
+
+    def source(self, stereo: Source) -> Source:
+        """The output at 48 kHz in 7.1.4, in time with the stereo input."""
+        output = self.origin if isinstance(self.origin, AudioFile) else self.origin.upmix(stereo)
+        return placed(resampled(output), SURROUND_714, delay=-(self.delay or 0))
+
+
+def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
+    """Check a render's channels, samples and length, and find its delay."""
+    if len(file.layout) <= 2:
+        raise RenderError(f"{file.path} has only the channels {file.layout}. Render it to 7.1.4.")
+    samples, render = samples_digest(file, cache), resampled(file)
+
+    def find_delay() -> list[int | None]:
+        from immersiveflow.core.alignment import estimate_delay
+
+        return [estimate_delay(song.stereo, render)]
+
+    [delay] = cache.keep("delays", digest(core_digest(), song.digest, samples), find_delay)
+    needed, shift = song.clips[-1].stop, delay or 0
+    missing_s = (max(-shift, 0) + max(needed + shift - render.frames, 0)) / RATE
+    if missing_s > MAX_MISSING_S:
+        timing = f" and is {abs(shift) / RATE:.3f} s {'late' if shift > 0 else 'early'}" if shift else ""
+        raise RenderError(
+            f"{file.path} lasts {render.frames / RATE:.3f} s{timing}, so it lacks {missing_s:.3f} s of the "
+            f"{needed / RATE:g} s that are scored. Render the whole song."
+        )
+    return Take(file, samples, file.order, delay, missing_s)
+
+
+def render(song: Song, system: System, fingerprint: str, cache: Cache) -> Take:
+    """A system's output for a song; made now, unless it is computed on demand or already in the cache."""
+    if system.on_demand:
+        return Take(system, digest(fingerprint, song.digest))
+
+    def write(path: Path) -> None:
+        write_audio(path, system.upmix(song.stereo))
+        try:
+            check_file(song, open_audio(path), cache)
+        except BenchError as error:
+            raise RenderError(str(error).replace(str(path), "Its output")) from None
+
+    return check_file(
+        song, keep_audio(cache, digest(core_digest(), fingerprint, song.digest), "output", write), cache
+    )

@@ -1,0 +1,84 @@
+"""The audio behind a finished run, checked to be what was scored. No external command is ever started."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from baselines.folder import RenderFolder
+from benchmarks.references import open_references
+from benchmarks.registry import find_system
+from benchmarks.render import Take, render
+from benchmarks.settings import Settings, load_settings
+from benchmarks.workers import Workers
+from immersiveflow.core.audio import Source
+from immersiveflow.core.audiocache import samples_digest
+from immersiveflow.core.audiofile import AudioFile, open_audio
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.dataset import Clip, Song, read_song
+from immersiveflow.core.errors import BenchError, InputError
+from immersiveflow.core.results import Results
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A finished run. Every source is 7.1.4 at 48 kHz, aligned, and read lazily."""
+
+    results: Results
+    settings: Settings
+    _files: dict[str, AudioFile | BenchError]
+
+    @property
+    def systems(self) -> list[str]:
+        """The systems that gave any output."""
+        return list(dict.fromkeys(record.system for record in self.results.renders))
+
+    @property
+    def songs(self) -> list[str]:
+        """The songs for which all of those did."""
+        return [song.name for song in self.results.songs if song.compared]
+
+    def clips(self, song: str) -> tuple[Clip, ...]:
+        """The clips of a song that were scored."""
+        return self._song(song).clips
+
+    def reference(self, song: str) -> Source:
+        """A song's reference."""
+        return self._song(song).reference
+
+    def output(self, system: str, song: str) -> Source:
+        """A system's output for a song."""
+        record = next((r for r in self.results.renders if (r.system, r.song) == (system, song)), None)
+        if record is None:
+            raise InputError(f"The run has no output of {system} for {song}.")
+        reference, cache, take = self._song(song), Cache.default(), None
+        if record.path is None:
+            upmixer = find_system(system, self.settings)
+            if not isinstance(upmixer, RenderFolder) and upmixer.on_demand:
+                take = render(reference, upmixer, upmixer.fingerprint(), cache)
+        elif Path(record.path).is_file():
+            order, override = self.settings.order_for(system)
+            file = open_audio(record.path, order, override=override and system not in self.settings.commands)
+            take = Take(file, samples_digest(file, cache), delay=record.delay_samples)
+        if take is None or take.digest != record.digest:
+            raise _changed(f"The output of {system} for {song}")
+        return take.source(reference.stereo)
+
+    def _song(self, name: str) -> Song:
+        file = self._files.get(name)
+        song = read_song(file, Cache.default()) if isinstance(file, AudioFile) else None
+        if song is None or (name, song.digest) not in {(s.name, s.digest) for s in self.results.songs}:
+            raise _changed(f"The reference {name}")
+        return song
+
+
+def _changed(what: str) -> InputError:
+    return InputError(f"{what} has changed or gone since the run. Repeat `bench run`, then try again.")
+
+
+def open_run(folder: Path | str) -> Replay:
+    """Open a run folder, whose references and renders must still be where they were."""
+    results = Results.load(folder)
+    settings = load_settings(**results.settings)
+    with Workers() as workers:
+        return Replay(
+            results, settings, open_references(settings.model_copy(update={"split": "all"}), workers)
+        )

@@ -1,0 +1,162 @@
+"""A run: resolve, render, measure, summarise, write."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from baselines.folder import RenderFolder
+from benchmarks import records
+from benchmarks.levels import Levels
+from benchmarks.measure import measure
+from benchmarks.references import open_references, read_references
+from benchmarks.registry import DEFAULT_METRICS, find_metrics, find_systems, fingerprint
+from benchmarks.render import Take, check_file, render
+from benchmarks.runfolder import RUNS, require_usable, write_run
+from benchmarks.settings import Settings
+from benchmarks.signature import signature
+from benchmarks.workers import Listener, Workers, attempt
+from immersiveflow.core.audiofile import AudioFile
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.dataset import Dataset
+from immersiveflow.core.errors import BenchError, UnavailableError
+from immersiveflow.core.metric import ClipMetric
+from immersiveflow.core.results import Problem, Results
+from immersiveflow.core.summary import summarise
+from immersiveflow.core.system import System
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run and the folder that holds it."""
+
+    results: Results
+    folder: Path
+
+
+class _Problems(list[Problem]):
+    """A run's problems, each told to the user as soon as it is known."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def add(self, *problems: Problem) -> None:
+        for problem in problems:
+            if problem not in self:
+                self.append(problem)
+                self._listener.notice(str(problem))
+
+
+def _available(
+    kind: str, parts: Mapping[str, System | RenderFolder | ClipMetric], problems: _Problems
+) -> dict[str, str]:
+    """The fingerprints of the systems or metrics that can run."""
+    fingerprints = {}
+    for name, part in parts.items():
+        try:
+            fingerprints[name] = fingerprint(name, part)
+        except UnavailableError as error:
+            problems.add(Problem("not_run", str(error), **{kind: name}))
+    return fingerprints
+
+
+def _open_renders(
+    name: str, folder: RenderFolder, songs: list[str], problems: _Problems
+) -> dict[tuple[str, str], AudioFile]:
+    files = {song: attempt(folder.open, song) for song in songs}
+    problems.add(
+        *(
+            Problem("failed", str(e), name, song=song)
+            for song, e in files.items()
+            if isinstance(e, BenchError)
+        )
+    )
+    return {(name, song): file for song, file in files.items() if isinstance(file, AudioFile)}
+
+
+def _render(
+    dataset: Dataset,
+    systems: Mapping[str, System | RenderFolder],
+    fingerprints: Mapping[str, str],
+    files: Mapping[tuple[str, str], AudioFile],
+    workers: Workers,
+    problems: _Problems,
+) -> dict[tuple[str, str], Take]:
+    jobs: dict[tuple[str, str], Callable[[Cache], Take]] = {}
+    for name in fingerprints:
+        system = systems[name]
+        for song in dataset.songs:
+            if not isinstance(system, RenderFolder):
+                jobs[name, song.name] = partial(render, song, system, fingerprints[name])
+            elif (name, song.name) in files:
+                jobs[name, song.name] = partial(check_file, song, files[name, song.name])
+    outcomes = workers.run("Rendering and checking", jobs)
+    for (name, song_name), outcome in outcomes.items():
+        if isinstance(outcome, BenchError):
+            problems.add(Problem("failed", str(outcome), name, song=song_name))
+    return {key: take for key, take in outcomes.items() if isinstance(take, Take)}
+
+
+def run(
+    settings: Settings, *, systems: Mapping[str, System] | None = None, listener: Listener | None = None
+) -> Run:
+    """Score systems against references, and write the run folder.
+
+    What cannot run is listed in the results' problems, and the rest runs. Finished work comes from the
+    cache, so calling again resumes.
+
+    Parameters
+    ----------
+    systems
+        Your own systems by name, scored after those that the settings name.
+    listener
+        Hears of progress and problems as they happen.
+
+    Raises
+    ------
+    InputError
+        If a setting is wrong, or no reference can be used. No results are written.
+    """
+    metrics = find_metrics(settings.metrics or DEFAULT_METRICS)
+    chosen = find_systems(settings, dict(systems or {}))
+    require_usable(settings.out or RUNS)
+    with Workers(settings.workers, listener) as workers:
+        problems = _Problems(workers.listener)
+        system_prints, metric_prints = (
+            _available("system", chosen, problems),
+            _available("metric", metrics, problems),
+        )
+        references = open_references(settings, workers)
+        usable = [song for song, file in references.items() if isinstance(file, AudioFile)]
+        files: dict[tuple[str, str], AudioFile] = {}
+        for name, system in chosen.items():
+            if isinstance(system, RenderFolder) and name in system_prints:
+                files |= _open_renders(name, system, usable, problems)
+        dataset, unusable = read_references(references, workers)
+        problems.add(*unusable)
+        takes = _render(dataset, chosen, system_prints, files, workers, problems)
+        due = {
+            Levels().fingerprint(): Levels(),
+            **{key: metrics[name] for name, key in metric_prints.items()},
+        }
+        measured = measure(dataset, takes, due, workers)
+        problems.add(*records.measuring_problems(metric_prints, measured))
+
+    scores = tuple(records.score_rows(list(chosen), metrics, metric_prints, measured, problems))
+    songs = {song.name: song for song in dataset.songs}
+    results = Results(
+        signature=signature(settings, dataset, system_prints, takes, metric_prints),
+        settings=settings.resolved(list(metrics)),
+        systems=tuple(chosen),
+        quantities=tuple(quantity for metric in metrics.values() for quantity in metric.quantities),
+        songs=tuple(records.song_records(dataset, takes)),
+        renders=tuple(
+            records.render_record(name, songs[song], take, measured) for (name, song), take in takes.items()
+        ),
+        problems=tuple(problems),
+        summary=summarise(scores),
+        scores=scores,
+    )
+    folder = settings.out or RUNS.absolute() / results.signature_id
+    write_run(results, folder, workers.listener)
+    return Run(results, folder)

@@ -1,0 +1,158 @@
+"""The settings of a run, from flags, from Python or from ``bench.toml``."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from baselines.command import DEFAULT_TIMEOUT_S
+from immersiveflow.core.dataset import Split
+from immersiveflow.core.errors import InputError
+from immersiveflow.core.layout import ORDERS, Order
+
+DEFAULT_FILE = Path("bench.toml")
+#: The name by which ``--order NAME=ORDER`` means the references.
+DATA = "data"
+MAX_SYSTEMS = 64
+_MAX_FILE_BYTES = 1 << 20
+
+
+def split_system(entry: str) -> tuple[str, str | None]:
+    """The name in ``name`` or ``name=PATH``, and the path if there is one."""
+    at = entry.find("=", 1)
+    return (entry, None) if at < 0 else (entry[:at].strip(), entry[at + 1 :].strip())
+
+
+def _items(value: Any) -> Any:
+    """A list as it is, or text as its comma-separated items."""
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _located(path: Path, info: ValidationInfo) -> Path:
+    """An absolute path. Those in a settings file are relative to that file."""
+    folder: Path = info.context or Path.cwd()
+    return folder / path.expanduser()
+
+
+def _located_system(entry: str, info: ValidationInfo) -> str:
+    name, path = split_system(entry)
+    if not name.strip() or path == "":
+        raise ValueError(f"{entry!r} should be a name, or name=PATH")
+    return name if path is None else f"{name}={_located(Path(path), info)}"
+
+
+def _known_order(entry: str) -> str:
+    name, equals, order = (part.strip() for part in entry.rpartition("="))
+    if order not in ORDERS:
+        raise ValueError(f"{order!r} is not one of {', '.join(ORDERS)}")
+    return name + equals + order
+
+
+def _placeholders(argv: tuple[str, ...]) -> tuple[str, ...]:
+    for placeholder in ("{input}", "{output}"):
+        if not any(placeholder in word for word in argv[1:]):
+            raise ValueError(f"no argument holds {placeholder}")
+    return argv
+
+
+Location = Annotated[Path, AfterValidator(_located)]
+Listed = BeforeValidator(_items)
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+
+
+class CommandSettings(_Strict):
+    """An external command; see `baselines.command.Command`."""
+
+    argv: Annotated[tuple[str, ...], AfterValidator(_placeholders)]
+    timeout_s: float = Field(default=DEFAULT_TIMEOUT_S, gt=0, le=86_400)
+    folder: Location = Path()
+    depends: tuple[Location, ...] = ()
+
+
+class Settings(_Strict):
+    """What to run. Each field is the flag of the same name; build one with `load_settings`."""
+
+    systems: Annotated[tuple[Annotated[str, AfterValidator(_located_system)], ...], Listed] = Field(
+        default=(), max_length=MAX_SYSTEMS
+    )
+    data: Location | None = None
+    metrics: Annotated[tuple[str, ...], Listed] = ()
+    out: Location | None = None
+    renders: Location = Path("renders")
+    order: Annotated[tuple[Annotated[str, AfterValidator(_known_order)], ...], Listed] = ()
+    split: Split = "all"
+    seed: int = 0
+    workers: int | None = None
+    commands: dict[str, CommandSettings] = Field(default_factory=dict)
+
+    @property
+    def orders(self) -> dict[str, Order]:
+        """The orders by system name; the one for all unlabelled files is under the empty name."""
+        pairs = (entry.rpartition("=") for entry in self.order)
+        return {name: known for name, _, order in pairs for known in ORDERS if known == order}
+
+    def order_for(self, name: str) -> tuple[Order | None, bool]:
+        """The order for a system's files or for `DATA`, and whether it overrides their labels."""
+        return self.orders.get(name, self.orders.get("")), name in self.orders
+
+    def resolved(self, metrics: list[str]) -> dict[str, Any]:
+        """What a run stores: the settings that bear on its results, with the metrics that they came to."""
+        unused = self.commands.keys() - self.systems
+        kept = self.model_dump(mode="json", exclude={"out": True, "workers": True, "commands": unused})
+        return kept | {"metrics": metrics}
+
+
+def _validated(values: dict[str, Any], file: Path | None) -> Settings:
+    try:
+        return Settings.model_validate(values, context=file and file.absolute().parent)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(part for part in first["loc"] if isinstance(part, str))
+        if first["type"] == "extra_forbidden":
+            known = Settings if len(first["loc"]) == 1 else CommandSettings
+            cause = f"there is no such setting; choose from {', '.join(known.model_fields)}"
+        elif first["type"] == "tuple_type":
+            cause = f'expected a list such as ["a", "b"], found {first["input"]!r}'
+        elif first["type"] in ("value_error", "missing", "too_long"):
+            cause = first["msg"].removeprefix("Value error, ")
+        else:
+            cause = f"{first['msg']}, found {first['input']!r}"
+        raise InputError(f"{f'{file}: ' if file else ''}{where}: {cause}.") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        if file.stat().st_size > _MAX_FILE_BYTES:
+            raise InputError(f"{file} is larger than 1 MB, the limit for settings.")
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{file} is not valid TOML: {error}.") from None
+
+
+def load_settings(file: Path | str | None = None, **flags: Any) -> Settings:
+    """Settings from a TOML file, if one is given, and from keywords, which win unless they are None."""
+    stored = _validated(_read(Path(file)), Path(file)) if file else Settings()
+    given = _validated({name: value for name, value in flags.items() if value is not None}, None)
+    for name, order in (entry.rpartition("=")[::2] for entry in given.order):
+        if given.orders[name] != order:
+            raise InputError(
+                f"Two orders were given for {name or 'unlabelled files'}: {order} and {given.orders[name]}."
+            )
+    update = {name: getattr(given, name) for name in given.model_fields_set}
+    return stored.model_copy(update=update | {"order": stored.order + given.order})

@@ -1,0 +1,89 @@
+"""Our ViSQOL and ``bench run`` against visqol-python, on one core, with four systems a reference."""
+
+import os
+import subprocess
+import sys
+import time
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from baselines.routings import upmix
+from benchmarks.cli import options
+from benchmarks.metrics.visqol.pair import Reference
+from benchmarks.references import open_references, read_references
+from benchmarks.settings import load_settings
+from benchmarks.speed.yardstick import conversation, environment, use_one_core
+from benchmarks.workers import Workers
+from immersiveflow.core.audio import Source, load
+from immersiveflow.core.audiofile import open_audio, write_audio
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.dataset import Dataset, Song
+from immersiveflow.core.downmix import downmix
+from immersiveflow.core.layout import SURROUND_714
+
+PEER = "visqol-python[accel,fftw]==3.8.0"
+_SYSTEMS = ("a", "b", "c", "d")
+
+
+def _renders(song: Song) -> list[Source]:
+    """Four outputs that fill every channel, since a silent one costs us almost nothing."""
+    three = [upmix(name, song.stereo) for name in ("passive", "avendano-jot", "kraft-zoelzer")]
+    return [*three, upmix("kraft-zoelzer", downmix(three[0]))]
+
+
+def _time_pairs(dataset: Dataset, folder: Path, python: Path) -> tuple[float, float, float]:
+    """Our and the peer's CPU seconds a pair, taking turns on each channel, and the largest difference."""
+    clips = cycle((song, clip) for song in dataset.songs for clip in song.clips)
+    seconds, differences = [], []
+    with conversation(python, Path(__file__).with_name("visqol_peer.py")) as ask:
+        for channel, (song, clip) in zip(("L", *SURROUND_714.names), clips, strict=False):
+            sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in _SYSTEMS)]
+            signals = np.stack([load(source, clip.start, clip.stop)[channel] for source in sources])
+            np.save(folder / "pairs.npy", signals)
+            theirs, their_s = ask(str(folder / "pairs.npy"))
+            began = time.process_time()
+            ours = list(map(Reference(signals[0]).score, signals[1:]))
+            seconds.append((time.process_time() - began, their_s))
+            differences.extend(np.subtract(ours, theirs))
+    our_s, their_s = np.mean(seconds[1:], axis=0) / len(_SYSTEMS)  # the first turn compiles both
+    return our_s, their_s, np.nanmax(np.abs(differences))
+
+
+def _time_run(folder: Path) -> tuple[float, float]:
+    """The CPU and wall seconds of the whole command, from an empty cache."""
+    argv = [sys.executable, "-m", "benchmarks.cli", "run", "--systems", ",".join(_SYSTEMS), "--workers", "1"]
+    argv += ["--metrics", "visqol", "--data", "data", "--renders", ".", "--out", "run"]
+    before, variables = os.times(), os.environ | {"IMMERSIVEFLOW_CACHE": str(folder / "cache")}
+    subprocess.run(argv, cwd=folder, env=variables, check=True, capture_output=True)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4]), after.elapsed - before.elapsed
+
+
+def main(data: options.Data = None) -> None:
+    """Time ViSQOL against visqol-python, which is installed into the cache on first use."""
+    python = environment([PEER])
+    with Workers() as workers:
+        dataset, _ = read_references(open_references(load_settings(data=data), workers), workers)
+    use_one_core()
+    with Cache.default().scratch() as folder:
+        for song in dataset.songs:
+            for name, source in zip(("data", *_SYSTEMS), [song.reference, *_renders(song)], strict=True):
+                write_audio(folder / name / f"{song.name}.wav", source)
+        our_s, their_s, difference = _time_pairs(dataset, folder, python)
+        run_s, run_wall_s = _time_run(folder)
+    pairs = sum(len(song.clips) for song in dataset.songs) * len(SURROUND_714) * len(_SYSTEMS)
+    timed = len(SURROUND_714) * len(_SYSTEMS)
+    typer.echo(f"CPU time for one pair, on one core. The scores differ by up to {difference:.4f}.")
+    for label, seconds in {
+        f"{PEER}, {timed} pairs": their_s,
+        "our ViSQOL, the same pairs": our_s,
+        f"bench run, {pairs} pairs in {run_wall_s:.1f} s": run_s / pairs,
+    }.items():
+        typer.echo(f"{label:<44} {1000 * seconds:7.1f} ms {their_s / seconds:6.1f}x")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,54 @@
+"""Other tools, installed and run in environments of their own."""
+
+import json
+import os
+import subprocess
+import venv
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.digest import digest
+from immersiveflow.core.errors import UnavailableError
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def environment(*steps: Sequence[str]) -> Path:
+    """The Python of an environment in the cache, built on first use by one ``pip install`` a step."""
+    folder = Cache.default().path("environments", digest(steps))
+    python, finished = folder / "bin" / "python", folder / "finished"
+    if not finished.exists():
+        venv.create(folder, clear=True, symlinks=True, with_pip=True)
+        for step in steps:
+            if subprocess.run([python, "-m", "pip", "install", "--quiet", *step]).returncode:
+                raise UnavailableError(f"pip could not install {' '.join(step)}.")
+        finished.touch()
+    return python
+
+
+def use_one_core() -> None:
+    """Keep this process, and those that it starts, on one core."""
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+@contextmanager
+def conversation(python: Path, script: Path, *arguments: str) -> Iterator[Callable[[object], Any]]:
+    """A function that sends a running script one line of JSON and returns the line it answers with."""
+    # -P keeps the script's folder off the path, where our module names would hide the other tool's.
+    argv = [str(python), "-P", str(script), *arguments]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(request: object) -> Any:
+            assert process.stdin is not None and process.stdout is not None
+            process.stdin.write(json.dumps(request) + "\n")
+            process.stdin.flush()
+            if not (answer := process.stdout.readline()):
+                raise UnavailableError(f"{script.name} stopped; its error is above.")
+            return json.loads(answer)
+
+        yield ask

@@ -1,0 +1,132 @@
+"""Running jobs: from the cache where they are finished, and otherwise on a pool of processes."""
+
+import _thread
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+from immersiveflow.core.cache import Cache, NotCachedError
+from immersiveflow.core.errors import AmbiguousOrderError, BenchError, InputError
+
+A = TypeVar("A")
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+
+MAX_WORKERS = 256
+_DEFAULT_MAX_WORKERS = 16
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class Listener:
+    """Hears how the work is going. This one ignores it; override what you need."""
+
+    def progress(self, step: str, done: int, total: int) -> None:
+        """``done`` of a step's ``total`` jobs are finished. Jobs found in the cache are not counted."""
+
+    def notice(self, message: str) -> None:
+        """Something that the user should know now, such as a system that cannot run."""
+
+
+def _end_with(parent: int) -> None:
+    """Make a worker end when its parent is killed, after a moment in which to stop an external command."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        _thread.interrupt_main()
+        time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def attempt(job: Callable[[A], T], argument: A) -> T | BenchError:
+    """A job's result, or the error that concerns only that job."""
+    try:
+        return job(argument)
+    except AmbiguousOrderError:
+        raise  # only the user can answer, and every other song would ask the same
+    except BenchError as error:
+        return error.with_traceback(None)  # a traceback would keep the job's audio alive
+
+
+class Workers:
+    """A process pool that starts only when more than one job needs doing.
+
+    Parameters
+    ----------
+    count
+        By default one a core, up to 16. With one, jobs run in this process.
+    """
+
+    def __init__(self, count: int | None = None, listener: Listener | None = None) -> None:
+        if count is not None and not 1 <= count <= MAX_WORKERS:
+            raise InputError(f"workers is {count}; it must be from 1 to {MAX_WORKERS}.")
+        self.cache = Cache.default()
+        self.listener = listener or Listener()
+        self._count = count
+        self._pool: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=kind is not None)
+
+    def run(self, step: str, jobs: Mapping[K, Callable[[Cache], T]]) -> dict[K, T | BenchError]:
+        """Each job's result, or the error that it raised, in the order given.
+
+        A job carries paths and spans, not audio, and calls `Cache.require_work` before anything costly.
+        """
+        done: dict[K, T | BenchError] = {}
+        pending = {}
+        for key, job in jobs.items():
+            try:
+                done[key] = attempt(job, replace(self.cache, lookup_only=True))
+            except NotCachedError:
+                pending[key] = job
+        if pending:
+            self.listener.progress(step, 0, len(pending))
+            for count, (key, result) in enumerate(self._finish(pending), start=1):
+                done[key] = result
+                self.listener.progress(step, count, len(pending))
+        return {key: done[key] for key in jobs}
+
+    def _finish(self, jobs: Mapping[K, Callable[[Cache], T]]) -> Iterator[tuple[K, T | BenchError]]:
+        if self._count == 1 or (len(jobs) == 1 and self._pool is None):
+            yield from ((key, attempt(job, self.cache)) for key, job in jobs.items())
+            return
+        try:
+            futures = {self._executor().submit(attempt, job, self.cache): key for key, job in jobs.items()}
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        except BrokenExecutor as error:
+            raise BenchError(
+                "A worker process died, perhaps for lack of memory. Finished work is kept: run the same "
+                "command again, with fewer --workers."
+            ) from error
+
+    def _executor(self) -> Executor:
+        # Unlike the standard library's pool, loky's works from notebooks and from unguarded scripts.
+        from loky import ProcessPoolExecutor, cpu_count
+
+        if self._pool is None:
+            count = self._count or min(cpu_count(), _DEFAULT_MAX_WORKERS)
+            self._pool = ProcessPoolExecutor(
+                count, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+        executor: Executor = self._pool
+        return executor
+
+
+def successes(results: Mapping[K, T | BenchError]) -> dict[K, T]:
+    """The results of jobs that must all succeed; the first error is raised."""
+    for result in results.values():
+        if isinstance(result, BenchError):
+            raise result
+    return {key: result for key, result in results.items() if not isinstance(result, BenchError)}
