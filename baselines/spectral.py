@@ -5,6 +5,7 @@ Each method takes the two channels' spectra, ``(frames, bins)``, and returns tho
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +15,7 @@ from scipy import fft
 from immersiveflow.core.audio import Samples, Source
 from immersiveflow.core.layout import Layout, Speaker
 
-Spectra = NDArray[np.inexact]
+Spectra = NDArray[Any]
 Method = Callable[[Spectra, Spectra], tuple[Spectra, ...]]
 
 PARTS = Layout(tuple(Speaker(name, 0) for name in ("L", "R", "C", "ambience L", "ambience R")))

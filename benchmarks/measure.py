@@ -10,7 +10,6 @@ from benchmarks.workers import Workers, attempt
 from immersiveflow.core.audio import RATE, Audio, Samples, Source, load, require_finite
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Dataset, Song
-from immersiveflow.core.digest import core_digest, digest
 from immersiveflow.core.errors import BenchError
 from immersiveflow.core.layout import STEREO
 from immersiveflow.core.metric import ClipMetric, Value
@@ -63,11 +62,7 @@ def _measure_clip(
     song: Song, clip: Clip, takes: Mapping[str, Take], metrics: Mapping[str, ClipMetric], cache: Cache
 ) -> Measured:
     keys = {
-        (system, metric): digest(
-            core_digest(), metric, song.digest, clip.start, clip.stop, take.digest, take.delay
-        )
-        for system, take in takes.items()
-        for metric in metrics
+        (system, metric): take.key(song, clip, metric) for system, take in takes.items() for metric in metrics
     }
     stored = {pair: cache.get("scores", key) for pair, key in keys.items()}
     measured: Measured = {

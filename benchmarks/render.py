@@ -7,8 +7,8 @@ from immersiveflow.core.audio import RATE, Source
 from immersiveflow.core.audiocache import keep_audio, samples_digest
 from immersiveflow.core.audiofile import AudioFile, open_audio, write_audio
 from immersiveflow.core.cache import Cache
-from immersiveflow.core.dataset import Song
-from immersiveflow.core.digest import core_digest, digest
+from immersiveflow.core.dataset import Clip, Song
+from immersiveflow.core.digest import code_digest, core_digest, digest
 from immersiveflow.core.errors import BenchError, RenderError
 from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.resample import resampled
@@ -34,6 +34,11 @@ class Take:
     order: str = "by name"
     delay: int | None = 0
     missing_s: float = 0.0
+
+    def key(self, song: Song, clip: Clip, *what: object) -> str:
+        """A cache key for something measured on one clip of this output."""
+        code = (core_digest(), code_digest(__file__))
+        return digest(code, song.digest, clip.start, clip.stop, self.digest, self.delay, what)
 
     def source(self, stereo: Source) -> Source:
         """The output at 48 kHz in 7.1.4, in time with the stereo input."""

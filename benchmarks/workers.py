@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from immersiveflow.core.cache import Cache, NotCachedError
@@ -24,7 +25,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 class Listener:
     """Hears how the work is going. This one ignores it; override what you need."""
 
-    def progress(self, step: str, done: int, total: int) -> None:
+    def progress(self, step: str, done: int, total: int, left_s: float | None) -> None:
         """``done`` of a step's ``total`` jobs are finished. Jobs found in the cache are not counted."""
 
     def notice(self, message: str) -> None:
@@ -91,14 +92,17 @@ class Workers:
             except NotCachedError:
                 pending[key] = job
         if pending:
-            self.listener.progress(step, 0, len(pending))
+            began, total = time.monotonic(), len(pending)
+            self.listener.progress(step, 0, total, None)
             for count, (key, result) in enumerate(self._finish(pending), start=1):
                 done[key] = result
-                self.listener.progress(step, count, len(pending))
+                # When the first job ends, those that started beside it are about to.
+                job_s = (time.monotonic() - began) / max(count, min(self._size, total))
+                self.listener.progress(step, count, total, job_s * (total - count))
         return {key: done[key] for key in jobs}
 
     def _finish(self, jobs: Mapping[K, Callable[[Cache], T]]) -> Iterator[tuple[K, T | BenchError]]:
-        if self._count == 1 or (len(jobs) == 1 and self._pool is None):
+        if self._size == 1 or (len(jobs) == 1 and self._pool is None):
             yield from ((key, attempt(job, self.cache)) for key, job in jobs.items())
             return
         try:
@@ -111,14 +115,19 @@ class Workers:
                 "command again, with fewer --workers."
             ) from error
 
+    @cached_property
+    def _size(self) -> int:
+        from loky import cpu_count
+
+        return self._count or min(int(cpu_count()), _DEFAULT_MAX_WORKERS)
+
     def _executor(self) -> Executor:
         # Unlike the standard library's pool, loky's works from notebooks and from unguarded scripts.
-        from loky import ProcessPoolExecutor, cpu_count
+        from loky import ProcessPoolExecutor
 
         if self._pool is None:
-            count = self._count or min(cpu_count(), _DEFAULT_MAX_WORKERS)
             self._pool = ProcessPoolExecutor(
-                count, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+                self._size, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
             )
         executor: Executor = self._pool
         return executor

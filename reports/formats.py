@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from immersiveflow.core.markup import csv_text, latex_text, markdown_text
 from immersiveflow.core.results import Results
-from reports.notes import caption, notes
+from reports.notes import caption, notes, reading_notes, render_notes
 from reports.table1 import CHANNELS, SILENT_MARK, Cell, blocks
 
 _SCORE_COLUMNS = ("system", "metric", "channel", "song", "clip", "value", "status")
@@ -43,12 +43,18 @@ def _latex_cell(cell: Cell) -> str:
     return (rf"\textbf{{{number}}}" if cell.best else number) + mark
 
 
+def _latex_cells(cells: list[Cell]) -> list[str]:
+    if all(cell.summary.value is None and cell.text == cells[0].text for cell in cells):
+        return [rf"\multicolumn{{{len(CHANNELS)}}}{{c}}{{\textit{{{cells[0].text}}}}}"]
+    return list(map(_latex_cell, cells))
+
+
 def latex_table(results: Results) -> str:
     """``table1.tex``: a float to input into a paper. It needs no package."""
     rows = [r"\hline", " & ".join(["Metric", "System", *CHANNELS]) + r" \\", r"\hline"]
     for block in blocks(results):
         for index, (system, cells) in enumerate(block.rows.items()):
-            row = ["" if index else _latex(block.title), _latex(system), *map(_latex_cell, cells)]
+            row = ["" if index else _latex(block.title), _latex(system), *_latex_cells(cells)]
             rows.append(" & ".join(row) + r" \\")
         rows.append(r"\hline")
     lines = [
@@ -60,7 +66,8 @@ def latex_table(results: Results) -> str:
         *rows,
         r"\end{tabular}",
         r"\par\smallskip\raggedright",
-        *map(_latex, notes(results)),
+        *(_latex(f"{problem.headline}.") for problem in results.problems),  # causes hold private paths
+        *map(_latex, [*reading_notes(results), *render_notes(results)]),
         rf"Signature: \texttt{{{results.signature_id}}}.",
         r"\end{table*}",
     ]

@@ -17,14 +17,13 @@ class _Display(Listener):
     def __init__(self, bars: Progress) -> None:
         self._bars = bars
         self._task = TaskID(0)
-        self._began = self._logged = 0.0
+        self._logged = 0.0
 
-    def progress(self, step: str, done: int, total: int) -> None:
+    def progress(self, step: str, done: int, total: int, left_s: float | None) -> None:
         now = time.monotonic()
         if not done:
-            self._task, self._began = self._bars.add_task(step, total=total, left=""), now
-        seconds = (now - self._began) * (total - done) / max(done, 1)
-        left = f"{timedelta(seconds=round(seconds))} left" if done else ""
+            self._task = self._bars.add_task(step, total=total, left="")
+        left = "" if left_s is None else f"{timedelta(seconds=round(left_s))} left"
         self._bars.update(self._task, completed=done, left=left, visible=done < total)
         if self._bars.disable and (done <= 1 or now - self._logged >= _LOG_EVERY_S):
             self._logged = now

@@ -27,7 +27,7 @@ _ROLES: tuple[tuple[Role, str], ...] = (
 
 def role_of(stem: str) -> Role:
     """The kind of instrument that a stem's name suggests."""
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", stem)).lower()
+    words = " ".join(re.findall(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+", stem)).lower()
     return next((role for role, pattern in _ROLES if re.search(rf"\b({pattern})\b", words)), "instrument")
 
 
@@ -42,7 +42,7 @@ def find_stems(song: Path) -> dict[str, Path]:
     stems: dict[str, Path] = {}
     for path in sorted(path for folder in (song, *_subfolders(song)) for path in folder.iterdir()):
         if is_audio(path) and path.stem.lower() not in _MIXDOWNS:
-            name = song_name(path.relative_to(song).with_suffix("").as_posix()).lower()
+            name = song_name(path.relative_to(song).with_suffix("").as_posix())
             if stems.setdefault(name, path) != path:
                 raise InputError(f"{stems[name]} and {path} are the same stem twice. Keep one of them.")
     if "other" in stems:

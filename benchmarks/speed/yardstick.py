@@ -44,7 +44,8 @@ def conversation(python: Path, script: Path, *arguments: str) -> Iterator[Callab
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def ask(request: object) -> Any:
-            assert process.stdin is not None and process.stdout is not None
+            assert process.stdin is not None
+            assert process.stdout is not None
             process.stdin.write(json.dumps(request) + "\n")
             process.stdin.flush()
             if not (answer := process.stdout.readline()):

@@ -45,7 +45,7 @@ def estimate_delay(stereo: Source, render: Source) -> int | None:
     magnitude = np.abs(band)
     if not magnitude.any():
         return None
-    band /= magnitude + 1e-6 * magnitude.mean()
+    band /= magnitude + 1e-3 * magnitude.mean()  # bins with next to nothing in them stay quiet
     cross[:] = 0
     cross[low:high] = band * (size / 2 / np.abs(band).sum())
     match = np.abs(np.roll(fft.irfft(cross, size), reach)[: 2 * reach + 1])  # either polarity

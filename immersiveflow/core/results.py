@@ -110,9 +110,14 @@ class Problem:
     metric: str = ""
     song: str = ""
 
-    def __str__(self) -> str:
+    @property
+    def headline(self) -> str:
+        """What is missing, without the cause."""
         what = ", ".join(name for name in (self.system, self.metric, self.song) if name)
-        return f"{what} {'was not run' if self.status == 'not_run' else 'failed'}: {self.message}"
+        return f"{what} {'was not run' if self.status == 'not_run' else 'failed'}"
+
+    def __str__(self) -> str:
+        return f"{self.headline}: {self.message}"
 
 
 @dataclass(frozen=True)
