@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 import sys
 import unicodedata
 from dataclasses import dataclass
@@ -8,7 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from baselines.command import FfmpegSurround
+from baselines.folder import RenderFolder
 from benchmarks.export import export
+from benchmarks.registry import find_system
 from benchmarks.replay import open_run
 from benchmarks.run import run
 from benchmarks.settings import load_settings
@@ -311,3 +315,22 @@ def test_a_replay_gives_what_was_scored_or_refuses(songs):
         open_run("run").output("mine", "one")
     with pytest.raises(InputError, match="reference two has changed"):
         open_run("run").reference("two")
+
+
+def test_the_recipe_in_the_docs_runs_as_a_plain_script(songs):
+    Path("data").rename("refs")
+    manual = (Path(__file__).parents[2] / "docs/systems.md").read_text()
+    Path("recipe.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    results = Results.load(subprocess.check_output([sys.executable, "recipe.py"], text=True).split()[0])
+    assert (results.systems, results.complete) == (("passive", "mine"), True)
+
+
+def test_an_installed_plug_in_has_a_name_but_not_a_commercial_one(songs, tmp_path, monkeypatch):
+    info = tmp_path / "site/theirs-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: theirs\nVersion: 1")
+    target = "baselines.command:FfmpegSurround"
+    (info / "entry_points.txt").write_text(f"[immersiveflow.systems]\ntheirs = {target}\nhalo = {target}")
+    monkeypatch.syspath_prepend(info.parent)
+    assert find_system("theirs", load_settings()) == FfmpegSurround()
+    assert find_system("halo", load_settings()) == RenderFolder(tmp_path / "renders/halo")
