@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from benchmarks.render import Take
 from benchmarks.workers import Workers, attempt
-from immersiveflow.core.audio import RATE, Audio, Samples, Source, load, require_finite
+from immersiveflow.core.audio import RATE, Audio, Samples, Source, load
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Dataset, Song
 from immersiveflow.core.errors import BenchError
@@ -45,12 +45,6 @@ class _StereoAround:
         return self._near.read(start - first, stop - first)
 
 
-def _output(stereo: Source, clip: Clip, take: Take) -> Audio:
-    output = load(take.source(stereo), clip.start, clip.stop)
-    require_finite(output.samples, output.layout, RATE, clip.start, "Its output")
-    return output
-
-
 def _checked(values: list[Value]) -> list[Value] | BenchError:
     for value in values:
         if value.value is None or not math.isfinite(value.value):
@@ -73,7 +67,7 @@ def _measure_clip(
     cache.require_work()
     reference, stereo = load(song.reference, clip.start, clip.stop), _StereoAround(song.stereo, clip)
     needed = dict.fromkeys(system for system, metric in keys if (system, metric) not in measured)
-    outputs = {system: attempt(partial(_output, stereo, clip), takes[system]) for system in needed}
+    outputs = {system: attempt(partial(takes[system].excerpt, stereo), clip) for system in needed}
     for fingerprint, metric in metrics.items():
         due = {system: output for system, output in outputs.items() if (system, fingerprint) not in measured}
         measured |= {(system, fingerprint): e for system, e in due.items() if isinstance(e, BenchError)}

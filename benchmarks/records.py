@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 
 from benchmarks.levels import Levels, song_levels
@@ -11,8 +12,9 @@ from immersiveflow.core.audio import RATE
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.dataset import Clip, Dataset, Song
 from immersiveflow.core.errors import BenchError
-from immersiveflow.core.metric import ClipMetric, Status, Value
-from immersiveflow.core.results import Problem, RenderRecord, Score, SongRecord
+from immersiveflow.core.metric import Metric, SetMetric, Status, Value
+from immersiveflow.core.results import Problem, RenderRecord, Score, SongRecord, Summary
+from immersiveflow.core.summary import summarise
 
 
 def _values(measured: Measured, system: str, fingerprint: str) -> list[Value]:
@@ -20,15 +22,18 @@ def _values(measured: Measured, system: str, fingerprint: str) -> list[Value]:
     return values if isinstance(values, list) else []
 
 
-def score_rows(
+def tables(
     systems: Sequence[str],
-    metrics: Mapping[str, ClipMetric],
+    metrics: Mapping[str, Metric],
     fingerprints: Mapping[str, str],
     measured: Mapping[Clip, Measured],
+    pooled: Sequence[Summary],
     problems: Sequence[Problem],
-) -> Iterator[Score]:
-    """A row for every system, quantity, channel and clip, also where nothing could be measured."""
+) -> tuple[tuple[Score, ...], tuple[Summary, ...]]:
+    """The scores and their summary, with a row for everything asked for, measured or not."""
     not_run = {(problem.system, problem.metric) for problem in problems if problem.status == "not_run"}
+    cells = {(cell.system, cell.metric, cell.channel): cell for cell in pooled}
+    scores: list[Score] = []
     for system, (name, metric) in product(systems, metrics.items()):
         hole: Status = "not_run" if not_run & {(system, ""), ("", name)} else "failed"
         found = {
@@ -36,10 +41,20 @@ def score_rows(
             for clip, of_clip in measured.items()
             for value in _values(of_clip, system, fingerprints.get(name, ""))
         }
-        for quantity in metric.quantities:
-            for channel, clip in product(quantity.channels, measured):
-                value, status = found.get((quantity.name, channel, clip), (None, hole))
-                yield Score(system, quantity.name, channel, clip.song, clip.number, value, status)
+        for key in ((system, q.name, channel) for q in metric.quantities for channel in q.channels):
+            if isinstance(metric, SetMetric):
+                cell = cells.setdefault(key, Summary(*key, None, None, None, 0, hole))
+                scores.append(Score(*key, "all", None, cell.value, cell.status))
+            else:
+                scores += (
+                    Score(*key, c.song, c.number, *found.get((*key[1:], c), (None, hole))) for c in measured
+                )
+    cells |= {
+        key: replace(cell, value=None, n=0)
+        for key, cell in cells.items()
+        if cell.status == "silent_reference"
+    }
+    return tuple(scores), tuple(cells.get((s.system, s.metric, s.channel), s) for s in summarise(scores))
 
 
 def measuring_problems(fingerprints: Mapping[str, str], measured: Mapping[Clip, Measured]) -> list[Problem]:

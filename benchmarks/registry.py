@@ -1,7 +1,6 @@
 """From names to systems and metrics: built in, set up by the user, or installed as plug-ins."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -10,20 +9,24 @@ from typing import Any
 from baselines.command import Command, FfmpegSurround
 from baselines.folder import COMMERCIAL, RenderFolder
 from baselines.upmixers import DESCRIPTIONS, OpenUpmixer
+from benchmarks.metrics.embedders import Pretrained, Runtime
+from benchmarks.metrics.fad import EMBEDDERS, Fad
+from benchmarks.metrics.mad import Mad
+from benchmarks.metrics.pam import Pam
 from benchmarks.metrics.visqol import Visqol
 from benchmarks.settings import DATA, Settings, split_system
 from immersiveflow.core.errors import InputError, UnavailableError
-from immersiveflow.core.metric import ClipMetric
+from immersiveflow.core.metric import Metric
 from immersiveflow.core.system import System
+from immersiveflow.core.weights import WeightStore
 
-DEFAULT_METRICS = ("visqol",)
+DEFAULT_METRICS = ("visqol", "pam", "fad", "mad")
+#: Those of them that need no weights.
+LIGHT_METRICS = ("visqol",)
 
 _SYSTEMS: dict[str, tuple[str, Callable[[], System]]] = {
     **{name: (about, partial(OpenUpmixer, name)) for name, about in DESCRIPTIONS.items()},
     "ffmpeg-surround": ("FFmpeg's surround filter (7.1, silent tops)", FfmpegSurround),
-}
-_METRICS: dict[str, tuple[str, Callable[[], ClipMetric]]] = {
-    "visqol": ("ViSQOL v3, audio mode, for each loudspeaker", Visqol),
 }
 
 
@@ -35,15 +38,39 @@ def _plug_ins(kind: str) -> dict[str, tuple[str, Callable[[], Any]]]:
     return {entry.name: (f"plug-in {entry.value}", partial(make, entry)) for entry in found}
 
 
-def _installed_systems() -> dict[str, tuple[str, Callable[[], System]]]:
+def installed_systems() -> dict[str, tuple[str, Callable[[], System]]]:
+    """A description and a maker for each system that needs no setting up."""
     plug_ins = _plug_ins("systems").items()
     return _SYSTEMS | {
         name: made for name, made in plug_ins if name.casefold() not in {*COMMERCIAL, *_SYSTEMS}
     }
 
 
-def _installed_metrics() -> dict[str, tuple[str, Callable[[], ClipMetric]]]:
-    return _METRICS | {name: made for name, made in _plug_ins("metrics").items() if name not in _METRICS}
+def installed_metrics(runtime: Runtime) -> dict[str, tuple[str, Callable[[], Metric]]]:
+    """A description and a maker for each metric."""
+    built_in: dict[str, tuple[str, Callable[[], Metric]]] = {
+        "visqol": ("ViSQOL v3, audio mode", Visqol),
+        "pam": ("PAM on MS-CLAP 2023", partial(Pam, runtime)),
+        "fad": (f"Fréchet audio distance on {EMBEDDERS[0]}", partial(Fad, "fad", runtime)),
+        **{
+            f"fad:{name}": (f"the same on {name}", partial(Fad, f"fad:{name}", runtime)) for name in EMBEDDERS
+        },
+        "mad": ("MAUVE audio divergence on MERT-v1-330M", partial(Mad, runtime)),
+    }
+    return built_in | {name: made for name, made in _plug_ins("metrics").items() if name not in built_in}
+
+
+def runtime_of(settings: Settings, notice: Callable[[str], None], download: bool = True) -> Runtime:
+    """How the settings say that embedders are to run."""
+    if settings.weights and not settings.weights.is_dir():
+        raise InputError(
+            f"{settings.weights} is not a folder. --weights takes the folder that holds the files."
+        )
+    if settings.device != "cpu":
+        from benchmarks.metrics.networks.loading import find_device
+
+        find_device(settings.device)
+    return Runtime(WeightStore(settings.weights, notice, download), settings.device, settings.precision)
 
 
 def require_own_name(name: str) -> None:
@@ -67,7 +94,7 @@ def find_system(entry: str, settings: Settings) -> System | RenderFolder:
     if name in settings.commands:
         require_own_name(name)
         return Command(**dict(settings.commands[name]), order=order, override=override)
-    installed = _installed_systems()
+    installed = installed_systems()
     if name in installed:
         return installed[name][1]()
     if Path(name).name != name or name == "..":
@@ -84,7 +111,7 @@ def find_system(entry: str, settings: Settings) -> System | RenderFolder:
 def system_names(settings: Settings) -> list[str]:
     """Every name that `find_system` knows."""
     folders = sorted(path.name for path in settings.renders.glob("[!.]*/"))
-    return list(dict.fromkeys([*_installed_systems(), *COMMERCIAL, *settings.commands, *folders]))
+    return list(dict.fromkeys([*installed_systems(), *COMMERCIAL, *settings.commands, *folders]))
 
 
 def find_systems(settings: Settings, extra: dict[str, System]) -> dict[str, System | RenderFolder]:
@@ -104,16 +131,22 @@ def find_systems(settings: Settings, extra: dict[str, System]) -> dict[str, Syst
     return {split_system(entry)[0]: find_system(entry, settings) for entry in settings.systems} | extra
 
 
-def find_metrics(names: Sequence[str]) -> dict[str, ClipMetric]:
+def find_metrics(names: Sequence[str], runtime: Runtime) -> dict[str, Metric]:
     """Metrics by name."""
-    installed = _installed_metrics()
+    installed = installed_metrics(runtime)
     for name in names:
         if name not in installed:
             raise InputError(f"There is no metric {name!r}. Choose from {', '.join(installed)}.")
     return {name: installed[name][1]() for name in names}
 
 
-def fingerprint(name: str, part: System | RenderFolder | ClipMetric) -> str:
+def caveats(metrics: Iterable[Metric]) -> tuple[str, ...]:
+    """What a report must say about how these metrics, which can all run, were computed."""
+    embedders = (getattr(metric, "embedder", None) for metric in metrics)
+    return tuple(dict.fromkeys(text for e in embedders if isinstance(e, Pretrained) for text in e.caveats()))
+
+
+def fingerprint(name: str, part: System | RenderFolder | Metric) -> str:
     """The fingerprint of a system or metric; raises `UnavailableError` with the fix if it cannot run."""
     if not isinstance(part, RenderFolder):
         return part.fingerprint()
@@ -123,45 +156,3 @@ def fingerprint(name: str, part: System | RenderFolder | ClipMetric) -> str:
             f"through {COMMERCIAL.get(name, name)} to 7.1.4, and save them there as <song>.wav."
         )
     return "renders"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A system or metric. ``obstacle`` says why it cannot run here, and is empty if it can."""
-
-    kind: str
-    name: str
-    about: str
-    obstacle: str
-
-
-def catalogue(settings: Settings) -> list[Entry]:
-    """Every system and metric, and whether each can run here."""
-
-    def entry(kind: str, name: str, about: str, part: System | RenderFolder | ClipMetric) -> Entry:
-        try:
-            fingerprint(name, part)
-        except UnavailableError as error:
-            return Entry(kind, name, about, str(error))
-        return Entry(kind, name, about, "")
-
-    installed, entries = _installed_systems(), []
-    systems = {name: name for name in system_names(settings)} | {
-        split_system(e)[0]: e for e in settings.systems
-    }
-    for name, written in systems.items():
-        system = find_system(written, settings)
-        if isinstance(system, RenderFolder):
-            about = (
-                f"your renders from {COMMERCIAL[name]}" if name in COMMERCIAL else f"renders in {system.path}"
-            )
-        else:
-            about = (
-                f"the command {settings.commands[name].argv[0]}"
-                if name in settings.commands
-                else installed[name][0]
-            )
-        entries.append(entry("system", name, about, system))
-    return entries + [
-        entry("metric", name, about, make()) for name, (about, make) in _installed_metrics().items()
-    ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from immersiveflow.core.audio import RATE, Source
+from immersiveflow.core.audio import RATE, Audio, Source, load, require_finite
 from immersiveflow.core.audiocache import keep_audio, samples_digest
 from immersiveflow.core.audiofile import AudioFile, open_audio, write_audio
 from immersiveflow.core.cache import Cache
@@ -39,6 +39,12 @@ class Take:
         """A cache key for something measured on one clip of this output."""
         code = (core_digest(), code_digest(__file__))
         return digest(code, song.digest, clip.start, clip.stop, self.digest, self.delay, what)
+
+    def excerpt(self, stereo: Source, clip: Clip) -> Audio:
+        """One clip of the output."""
+        output = load(self.source(stereo), clip.start, clip.stop)
+        require_finite(output.samples, output.layout, RATE, clip.start, "Its output")
+        return output
 
     def source(self, stereo: Source) -> Source:
         """The output at 48 kHz in 7.1.4, in time with the stereo input."""

@@ -7,22 +7,23 @@ from pathlib import Path
 
 from baselines.folder import RenderFolder
 from benchmarks import records
+from benchmarks.embedded import measure_embedded
 from benchmarks.levels import Levels
 from benchmarks.measure import measure
 from benchmarks.references import open_references, read_references
-from benchmarks.registry import DEFAULT_METRICS, find_metrics, find_systems, fingerprint
+from benchmarks.registry import DEFAULT_METRICS, caveats, find_metrics, find_systems, fingerprint, runtime_of
 from benchmarks.render import Take, check_file, render
 from benchmarks.runfolder import RUNS, require_usable, write_run
 from benchmarks.settings import Settings
+from benchmarks.signals import excerpts
 from benchmarks.signature import signature
 from benchmarks.workers import Listener, Workers, attempt
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Dataset
 from immersiveflow.core.errors import BenchError, UnavailableError
-from immersiveflow.core.metric import ClipMetric
+from immersiveflow.core.metric import ClipMetric, Metric
 from immersiveflow.core.results import Problem, Results
-from immersiveflow.core.summary import summarise
 from immersiveflow.core.system import System
 
 
@@ -48,7 +49,7 @@ class _Problems(list[Problem]):
 
 
 def _available(
-    kind: str, parts: Mapping[str, System | RenderFolder | ClipMetric], problems: _Problems
+    kind: str, parts: Mapping[str, System | RenderFolder | Metric], problems: _Problems
 ) -> dict[str, str]:
     """The fingerprints of the systems or metrics that can run."""
     fingerprints = {}
@@ -117,32 +118,38 @@ def run(
     InputError
         If a setting is wrong, or no reference can be used. No results are written.
     """
-    metrics = find_metrics(settings.metrics or DEFAULT_METRICS)
+    listener = listener or Listener()
+    metrics = find_metrics(settings.metrics or DEFAULT_METRICS, runtime_of(settings, listener.notice))
     chosen = find_systems(settings, dict(systems or {}))
     require_usable(settings.out or RUNS)
     with Workers(settings.workers, listener) as workers:
-        problems = _Problems(workers.listener)
-        system_prints, metric_prints = (
-            _available("system", chosen, problems),
-            _available("metric", metrics, problems),
-        )
+        problems = _Problems(listener)
+        system_prints = _available("system", chosen, problems)
         references = open_references(settings, workers)
         usable = [song for song, file in references.items() if isinstance(file, AudioFile)]
         files: dict[tuple[str, str], AudioFile] = {}
         for name, system in chosen.items():
             if isinstance(system, RenderFolder) and name in system_prints:
                 files |= _open_renders(name, system, usable, problems)
+        metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
         dataset, unusable = read_references(references, workers)
         problems.add(*unusable)
         takes = _render(dataset, chosen, system_prints, files, workers, problems)
-        due = {
-            Levels().fingerprint(): Levels(),
-            **{key: metrics[name] for name, key in metric_prints.items()},
-        }
-        measured = measure(dataset, takes, due, workers)
-        problems.add(*records.measuring_problems(metric_prints, measured))
+        due = {key: metrics[name] for name, key in metric_prints.items()}
+        by_clip = {key: metric for key, metric in due.items() if isinstance(metric, ClipMetric)}
+        measured = measure(dataset, takes, {Levels().fingerprint(): Levels(), **by_clip}, workers)
+        embedded = measure_embedded(*excerpts(dataset, takes), due, workers)
+    for clip, values in embedded.by_clip.items():
+        measured[clip] |= values
+    problems.add(*records.measuring_problems(metric_prints, measured))
+    for (name, key), error in embedded.failures.items():
+        problems.add(
+            *(Problem("failed", str(error), name, n) for n in metric_prints if metric_prints[n] == key)
+        )
 
-    scores = tuple(records.score_rows(list(chosen), metrics, metric_prints, measured, problems))
+    scores, summary = records.tables(
+        list(chosen), metrics, metric_prints, measured, embedded.pooled, problems
+    )
     songs = {song.name: song for song in dataset.songs}
     results = Results(
         signature=signature(settings, dataset, system_prints, takes, metric_prints),
@@ -154,9 +161,10 @@ def run(
             records.render_record(name, songs[song], take, measured) for (name, song), take in takes.items()
         ),
         problems=tuple(problems),
-        summary=summarise(scores),
+        summary=summary,
         scores=scores,
+        caveats=caveats(due.values()),
     )
     folder = settings.out or RUNS.absolute() / results.signature_id
-    write_run(results, folder, workers.listener)
+    write_run(results, folder, listener)
     return Run(results, folder)

@@ -1,5 +1,6 @@
 """The settings of a run, from flags, from Python or from ``bench.toml``."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from baselines.command import DEFAULT_TIMEOUT_S
+from benchmarks.metrics.embedders import Precision
 from immersiveflow.core.dataset import Split
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import ORDERS, Order
@@ -57,6 +59,12 @@ def _known_order(entry: str) -> str:
     return name + equals + order
 
 
+def _known_device(name: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:[0-9]{1,2})?", name):
+        raise ValueError(f"{name!r} is not cpu, cuda or cuda:N")
+    return name
+
+
 def _placeholders(argv: tuple[str, ...]) -> tuple[str, ...]:
     for placeholder in ("{input}", "{output}"):
         if not any(placeholder in word for word in argv[1:]):
@@ -95,6 +103,9 @@ class Settings(_Strict):
     split: Split = "all"
     seed: int = 0
     workers: int | None = None
+    weights: Location | None = None
+    device: Annotated[str, AfterValidator(_known_device)] = "cpu"
+    precision: Precision = "float32"
     commands: dict[str, CommandSettings] = Field(default_factory=dict)
 
     @property

@@ -4,11 +4,14 @@ import _thread
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from collections.abc import Callable, Generator, Hashable, Mapping
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from immersiveflow.core.cache import Cache, NotCachedError
 from immersiveflow.core.errors import AmbiguousOrderError, BenchError, InputError
@@ -16,6 +19,8 @@ from immersiveflow.core.errors import AmbiguousOrderError, BenchError, InputErro
 A = TypeVar("A")
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
+Jobs = Mapping[K, Callable[[Cache], T]]
+Finished = Generator[tuple[K, T | BenchError], None, None]
 
 MAX_WORKERS = 256
 _DEFAULT_MAX_WORKERS = 16
@@ -62,27 +67,36 @@ class Workers:
     ----------
     count
         By default one a core, up to 16. With one, jobs run in this process.
+    processes
+        False keeps every job in this process, for callers whose audio is in memory.
     """
 
-    def __init__(self, count: int | None = None, listener: Listener | None = None) -> None:
+    def __init__(
+        self, count: int | None = None, listener: Listener | None = None, processes: bool = True
+    ) -> None:
         if count is not None and not 1 <= count <= MAX_WORKERS:
             raise InputError(f"workers is {count}; it must be from 1 to {MAX_WORKERS}.")
         self.cache = Cache.default()
         self.listener = listener or Listener()
-        self._count = count
+        self._count, self._processes = count, processes
         self._pool: Any = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=kind is not None)
+        self._stop(kill=kind is not None)
 
-    def run(self, step: str, jobs: Mapping[K, Callable[[Cache], T]]) -> dict[K, T | BenchError]:
+    def _stop(self, kill: bool = False) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=kill)
+            self._pool = None
+
+    def run(self, step: str, jobs: Jobs[K, T], *, threads: bool = False) -> dict[K, T | BenchError]:
         """Each job's result, or the error that it raised, in the order given.
 
         A job carries paths and spans, not audio, and calls `Cache.require_work` before anything costly.
+        With ``threads``, jobs run in this process instead, where they can share one loaded model.
         """
         done: dict[K, T | BenchError] = {}
         pending = {}
@@ -94,21 +108,34 @@ class Workers:
         if pending:
             began, total = time.monotonic(), len(pending)
             self.listener.progress(step, 0, total, None)
-            for count, (key, result) in enumerate(self._finish(pending), start=1):
-                done[key] = result
-                # When the first job ends, those that started beside it are about to.
-                job_s = (time.monotonic() - began) / max(count, min(self._size, total))
-                self.listener.progress(step, count, total, job_s * (total - count))
+            with closing((self._on_threads if threads else self._on_processes)(pending)) as finished:
+                for count, (key, result) in enumerate(finished, start=1):
+                    done[key] = result
+                    # When the first job ends, those that started beside it are about to.
+                    job_s = (time.monotonic() - began) / max(count, min(self.size, total))
+                    self.listener.progress(step, count, total, job_s * (total - count))
         return {key: done[key] for key in jobs}
 
-    def _finish(self, jobs: Mapping[K, Callable[[Cache], T]]) -> Iterator[tuple[K, T | BenchError]]:
-        if self._size == 1 or (len(jobs) == 1 and self._pool is None):
-            yield from ((key, attempt(job, self.cache)) for key, job in jobs.items())
+    def _on(self, executor: Executor, jobs: Jobs[K, T]) -> Finished[K, T]:
+        futures = {executor.submit(attempt, job, self.cache): key for key, job in jobs.items()}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+
+    def _on_threads(self, jobs: Jobs[K, T]) -> Finished[K, T]:
+        self._stop()  # idle processes would hold memory that the model needs
+        executor = ThreadPoolExecutor(self.size)
+        try:
+            yield from self._on(executor, jobs)
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+    def _on_processes(self, jobs: Jobs[K, T]) -> Finished[K, T]:
+        if self.size == 1 or not self._processes or (len(jobs) == 1 and self._pool is None):
+            with threadpool_limits(1):
+                yield from ((key, attempt(job, self.cache)) for key, job in jobs.items())
             return
         try:
-            futures = {self._executor().submit(attempt, job, self.cache): key for key, job in jobs.items()}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
+            yield from self._on(self._executor(), jobs)
         except BrokenExecutor as error:
             raise BenchError(
                 "A worker process died, perhaps for lack of memory. Finished work is kept: run the same "
@@ -116,7 +143,8 @@ class Workers:
             ) from error
 
     @cached_property
-    def _size(self) -> int:
+    def size(self) -> int:
+        """How many jobs run at once."""
         from loky import cpu_count
 
         return self._count or min(int(cpu_count()), _DEFAULT_MAX_WORKERS)
@@ -127,7 +155,7 @@ class Workers:
 
         if self._pool is None:
             self._pool = ProcessPoolExecutor(
-                self._size, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.size, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
             )
         executor: Executor = self._pool
         return executor

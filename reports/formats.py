@@ -5,11 +5,13 @@ from operator import attrgetter
 from immersiveflow.core.markup import csv_text, latex_text, markdown_text
 from immersiveflow.core.results import Results
 from reports.notes import caption, notes, reading_notes, render_notes
-from reports.table1 import CHANNELS, SILENT_MARK, Cell, blocks
+from reports.table1 import CHANNELS, SATURATED_MARK, SILENT_MARK, Cell, blocks
 
 _SCORE_COLUMNS = ("system", "metric", "channel", "song", "clip", "value", "status")
 _SUMMARY_COLUMNS = ("system", "metric", "channel", "value", "ci_low", "ci_high", "n", "status")
-_LATEX_SYMBOLS = str.maketrans({"↑": r"$\uparrow$", "↓": r"$\downarrow$", SILENT_MARK: r"$^\dagger$"})
+_LATEX_SYMBOLS = str.maketrans(
+    {"↑": r"$\uparrow$", "↓": r"$\downarrow$", SILENT_MARK: r"$^\dagger$", SATURATED_MARK: r"$^\ddagger$"}
+)
 
 
 def markdown_table(results: Results) -> str:
@@ -75,17 +77,18 @@ def latex_table(results: Results) -> str:
 
 
 def csv_table(results: Results) -> str:
-    """``table1.csv``: plain numbers, so the silent channels have a column of their own."""
+    """``table1.csv``: plain numbers, so silent and saturated channels are listed in columns of their own."""
     rows = [
         [
             *(block.quantity.name, system, *(cell.summary.value for cell in cells)),
-            " ".join(cell.summary.channel for cell in cells if cell.mark),
+            " ".join(cell.summary.channel for cell in cells if cell.silent),
+            " ".join(cell.summary.channel for cell in cells if cell.summary.status == "saturated"),
             results.signature_id,
         ]
         for block in blocks(results)
         for system, cells in block.rows.items()
     ]
-    return csv_text(["metric", "system", *CHANNELS, "silent_output", "signature"], rows)
+    return csv_text(["metric", "system", *CHANNELS, "silent_output", "saturated", "signature"], rows)
 
 
 def scores_csv(results: Results) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from immersiveflow.core.audio import RATE
 from immersiveflow.core.results import RenderRecord, Results
-from reports.table1 import SILENT_MARK
+from reports.table1 import SATURATED_MARK, SILENT_MARK
 
 
 def counted(count: int, noun: str) -> str:
@@ -22,7 +22,7 @@ def caption(results: Results) -> str:
     """What the table holds."""
     songs = [song for song in results.songs if song.compared]
     clips = counted(sum(song.clips for song in songs), "clip")
-    return f"Mean for each loudspeaker over {clips} of {counted(len(songs), 'song')}. The best is in bold."
+    return f"Each loudspeaker over {clips} of {counted(len(songs), 'song')}. The best is in bold."
 
 
 def _references(results: Results) -> Iterator[str]:
@@ -47,7 +47,7 @@ def _silence(results: Results) -> Iterator[str]:
     if left_out := {s.channel: s.silent_references for s in results.summary if s.silent_references}:
         listing = ", ".join(f"{channel} {count}" for channel, count in left_out.items())
         yield f"Clips with a silent reference are left out of the means: {listing}."
-    if any(s.status == "silent_output" for s in results.summary):
+    if any(0 < s.n == s.silent_outputs for s in results.summary):
         yield f"{SILENT_MARK} The system left this channel silent; the number is the score of silence."
     partly: dict[str, dict[str, str]] = defaultdict(dict)
     for s in results.summary:
@@ -55,6 +55,19 @@ def _silence(results: Results) -> Iterator[str]:
             partly[s.system].setdefault(s.channel, f"{s.channel} {s.silent_outputs} of {s.n}")
     for system, channels in partly.items():
         yield f"{system} is silent in some clips, which count: {', '.join(channels.values())}."
+
+
+def _sets(results: Results) -> Iterator[str]:
+    if any(s.status == "saturated" for s in results.summary):
+        yield f"{SATURATED_MARK} Saturated: the sets share no cluster, so the value cannot be ranked."
+    sizes = {q: max(s.n for s in results.summary if s.metric == q.name) for q in results.quantities}
+    if small := {q: size for q, size in sizes.items() if 0 < size < q.enough_clips}:
+        enough = max(q.enough_clips for q in small)
+        yield (
+            f"A set of {counted(max(small.values()), 'clip')} is too small for "
+            f"{' or '.join(q.label for q in small)} to mean much: use {enough} or "
+            f"more, and compare only sets of equal size."
+        )
 
 
 def _findings(renders: list[RenderRecord]) -> Iterator[str]:
@@ -90,7 +103,13 @@ def reading_notes(results: Results) -> list[str]:
     """How the numbers came about, and their limits."""
     lfe = "Do not rank by LFE: the stereo input lacks it, and ViSQOL scores even silence highly there."
     has_visqol = any(quantity.name == "visqol" for quantity in results.quantities)
-    return [*_references(results), *_silence(results), *([lfe] if has_visqol else [])]
+    return [
+        *_references(results),
+        *_silence(results),
+        *_sets(results),
+        *results.caveats,
+        *([lfe] if has_visqol else []),
+    ]
 
 
 def notes(results: Results) -> list[str]:

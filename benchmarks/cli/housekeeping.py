@@ -7,18 +7,18 @@ from benchmarks.cli import options
 cache = typer.Typer(no_args_is_help=True, help="Show or empty the cache, which IMMERSIVEFLOW_CACHE moves.")
 
 
-def list_parts(renders: options.Renders = None, config: options.Config = None) -> None:
+def list_parts(
+    renders: options.Renders = None, weights: options.Weights = None, config: options.Config = None
+) -> None:
     """List systems and metrics, and whether each can run here."""
-    from benchmarks.registry import catalogue
+    from benchmarks.catalogue import catalogue
 
-    entries = catalogue(options.settings_from(config, renders=renders))
+    entries = catalogue(options.settings_from(config, renders=renders, weights=weights))
     width = max(len(entry.name) for entry in entries)
     for kind in ("system", "metric"):
         typer.echo(f"{kind.capitalize()}s")
         for entry in (entry for entry in entries if entry.kind == kind):
-            typer.echo(
-                f"  {entry.name:<{width}}  {'cannot run' if entry.obstacle else 'ready':<10}  {entry.about}"
-            )
+            typer.echo(f"  {entry.name:<{width}}  {entry.state:<10}  {entry.about}")
             if entry.obstacle:
                 typer.echo(f"      {entry.obstacle}")
 

@@ -31,6 +31,13 @@ Seed = Annotated[int | None, Option(metavar="N", help="Seed of every random choi
 Split = Annotated[
     str | None, Option(metavar="all|train|test", help="Songs to use; test is a seeded tenth [default: all].")
 ]
+Weights = Annotated[
+    Path | None, Option(metavar="DIR", help="Folder of checkpoints, looked in before the Hugging Face hub.")
+]
+Device = Annotated[str | None, Option(metavar="cpu|cuda[:N]", help="Where to embed [default: cpu].")]
+Precision = Annotated[
+    str | None, Option(metavar="NAME", help="Of embeddings: float32 [default], bfloat16 or float16.")
+]
 WorkerCount = Annotated[
     int | None, Option(metavar="N", help="Worker processes [default: one a core, up to 16].")
 ]

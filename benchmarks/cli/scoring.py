@@ -40,9 +40,10 @@ def _run(settings: "Settings") -> None:
 def demo(out: options.RunFolder = None, workers: options.WorkerCount = None) -> None:
     """Score the open upmixers on built-in music, with no network."""
     from benchmarks.demo import SYSTEMS
+    from benchmarks.registry import LIGHT_METRICS
     from benchmarks.settings import load_settings
 
-    _run(load_settings(systems=SYSTEMS, out=out, workers=workers))
+    _run(load_settings(systems=SYSTEMS, metrics=LIGHT_METRICS, out=out, workers=workers))
 
 
 def run(
@@ -57,14 +58,22 @@ def run(
     split: options.Split = None,
     seed: options.Seed = None,
     workers: options.WorkerCount = None,
+    weights: options.Weights = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
     config: options.Config = None,
 ) -> None:
     """Score systems against 7.1.4 references and print Table 1.
 
     Finished work is cached, so the same command resumes a run that was stopped.
     """
-    flags = {"systems": systems, "data": data, "metrics": metrics, "out": out, "renders": renders}
-    _run(options.settings_from(config, **flags, order=order or None, split=split, seed=seed, workers=workers))
+    places = {"data": data, "out": out, "renders": renders, "weights": weights}
+    choices = {"systems": systems, "metrics": metrics, "order": order or None, "split": split, "seed": seed}
+    _run(
+        options.settings_from(
+            config, **places, **choices, workers=workers, device=device, precision=precision
+        )
+    )
 
 
 def score(
@@ -73,19 +82,27 @@ def score(
     metrics: options.Metrics = None,
     order: Annotated[Order | None, Option(help="Channel order of unlabelled files.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print only a JSON list.")] = False,
+    weights: options.Weights = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
 ) -> None:
     """Score one pair of files, mono to 7.1.4, channel by channel."""
     from benchmarks import single
+    from benchmarks.cli.progress import display
+    from benchmarks.settings import load_settings
 
-    names = [name.strip() for name in (metrics or "").split(",") if name.strip()]
-    values = single.score(reference, estimate, names, order)
+    settings = load_settings(metrics=metrics, weights=weights, device=device, precision=precision)
+    with display() as listener:
+        values = single.score(reference, estimate, settings.metrics, order, settings, listener)
     if as_json:
         typer.echo(json.dumps([asdict(value) for value in values], indent=1))
-        return
-    width = max(len(value.metric) for value in values)
-    for value in values:
-        number = "" if value.value is None else f"{value.value:.4f}"
-        typer.echo(f"{value.metric:<{width}}  {value.channel:<3} {number:>9}  {value.status}")
+    else:
+        width = max(len(value.metric) for value in values)
+        for value in values:
+            number = "" if value.value is None else f"{value.value:.4f}"
+            typer.echo(f"{value.metric:<{width}}  {value.channel:<3} {number:>9}  {value.status}")
+    if any(value.value is None for value in values):
+        raise typer.Exit(options.INCOMPLETE)
 
 
 def report(folder: Annotated[Path, Argument(metavar="RUN", help="A run folder.")]) -> None:

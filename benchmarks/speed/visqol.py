@@ -38,7 +38,7 @@ def _time_pairs(dataset: Dataset, folder: Path, python: Path) -> tuple[float, fl
     """Our and the peer's CPU seconds a pair, taking turns on each channel, and the largest difference."""
     clips = cycle((song, clip) for song in dataset.songs for clip in song.clips)
     seconds, differences = [], []
-    with conversation(python, Path(__file__).with_name("visqol_peer.py")) as ask:
+    with conversation(python, Path(__file__).with_name("visqol_peer.py"), "python") as ask:
         for channel, (song, clip) in zip(("L", *SURROUND_714.names), clips, strict=False):
             sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in _SYSTEMS)]
             signals = np.stack([load(source, clip.start, clip.stop)[channel] for source in sources])

@@ -1,23 +1,37 @@
 """What a metric must offer, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
-from immersiveflow.core.audio import Audio
+from numpy.typing import NDArray
+
+from immersiveflow.core.audio import Audio, Samples
 from immersiveflow.core.layout import SURROUND_714
 
 Status = Literal["ok", "silent_reference", "silent_output", "saturated", "not_run", "failed"]
+#: What an embedder makes of one mono signal: ``(rows, features)``.
+Embedding = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """One kind of number that a metric reports: a block of rows in Table 1."""
+    """One kind of number that a metric reports: a block of rows in Table 1.
+
+    Attributes
+    ----------
+    higher_is_better
+        None for a number by which systems are not ranked.
+    enough_clips
+        With fewer clips than this, reports say that the number means little.
+    """
 
     name: str
     label: str
-    higher_is_better: bool
+    higher_is_better: bool | None
     channels: tuple[str, ...] = SURROUND_714.names
+    enough_clips: int = 1
 
 
 @dataclass(frozen=True)
@@ -30,8 +44,13 @@ class Value:
     status: Status = "ok"
 
 
-class ClipMetric(Protocol):
-    """A metric that scores one clip at a time. It is copied to worker processes."""
+def silence_status(silent_reference: bool, silent_output: bool) -> Status:
+    """The status of a value, given which of its two signals are silent."""
+    return "silent_reference" if silent_reference else "silent_output" if silent_output else "ok"
+
+
+class Metric(Protocol):
+    """What every metric has. Each is also a `ClipMetric`, a `SignalMetric` or a `SetMetric`."""
 
     @property
     def quantities(self) -> Sequence[Quantity]:
@@ -46,5 +65,50 @@ class ClipMetric(Protocol):
             If the metric cannot run here.
         """
 
+
+@runtime_checkable
+class ClipMetric(Metric, Protocol):
+    """A metric that scores one clip at a time against its reference. It is copied to worker processes."""
+
     def score(self, reference: Audio, estimates: Sequence[Audio]) -> list[list[Value]]:
         """The values of each estimate. All are at 48 kHz, in the reference's layout."""
+
+
+class Embedder(Protocol):
+    """A costly model. It is loaded once, and sees each distinct signal once."""
+
+    @property
+    def batch(self) -> int:
+        """How many signals to give it at once."""
+
+    def fingerprint(self) -> str:
+        """One line that changes whenever an embedding could."""
+
+    def loaded(self) -> AbstractContextManager[Callable[[Sequence[Samples]], Sequence[Embedding]]]:
+        """A function that embeds mono signals of one length at 48 kHz, from any number of threads."""
+
+
+@runtime_checkable
+class SignalMetric(Metric, Protocol):
+    """A metric with one quantity, which scores each channel of each clip from its embedding alone."""
+
+    @property
+    def embedder(self) -> Embedder:
+        """Its model."""
+
+    def value(self, embedding: Embedding) -> float:
+        """One signal's score."""
+
+
+@runtime_checkable
+class SetMetric(Metric, Protocol):
+    """A metric that compares one channel's embeddings, over all clips, with the reference's."""
+
+    @property
+    def embedder(self) -> Embedder:
+        """Its model."""
+
+    def compare(
+        self, channel: str, reference: Iterable[Embedding], estimate: Iterable[Embedding]
+    ) -> list[Value]:
+        """A value for each quantity."""

@@ -17,13 +17,13 @@ FORMAT = 1
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """One quantity for one channel of one clip. Clips count from 0."""
+    """One quantity for one channel of one clip, counted from 0. A set's has the song ``all`` and no clip."""
 
     system: str
     metric: str
     channel: str
     song: str
-    clip: int
+    clip: int | None
     value: float | None
     status: Status
 
@@ -133,6 +133,7 @@ class Results:
     problems: tuple[Problem, ...]
     summary: tuple[Summary, ...]
     scores: tuple[Score, ...]
+    caveats: tuple[str, ...] = ()
 
     @property
     def signature_id(self) -> str:

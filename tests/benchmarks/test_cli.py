@@ -137,7 +137,8 @@ def test_wrong_input_is_a_message_and_exit_code_2(bench, arguments, cause):
     assert read_audio("stereo.wav").layout == STEREO
 
 
-def test_list_says_what_can_run(bench):
+def test_list_says_what_can_run(bench, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     write_audio("renders/wavdsp/song.wav", noise(1))
     states = {line.split()[0]: line.split()[1] for line in bench("list").stdout.splitlines() if " " in line}
     assert [states[name] for name in ("passive", "halo", "wavdsp", "visqol")] == [

@@ -49,7 +49,9 @@ class Recorder(Listener):
 
 
 def go(systems, listener=None, **flags):
-    settings = load_settings(**{"systems": systems, "data": "data", "workers": 1, "out": "run", **flags})
+    settings = load_settings(
+        **{"systems": systems, "data": "data", "metrics": "visqol", "workers": 1, "out": "run", **flags}
+    )
     return run(settings, listener=listener).results
 
 
@@ -255,7 +257,7 @@ def test_systems_from_python(songs):
         "bad": Copier(True, np.nan),
         "worse": Copier(False, np.nan),
     }
-    results = run(load_settings(data="data", workers=1), systems=systems).results
+    results = run(load_settings(data="data", metrics="visqol", workers=1), systems=systems).results
     assert row(results, "stored") == row(results, "lazy") != [None] * 12
     assert {(p.system, "NaN" in p.message) for p in results.problems} == {("bad", True), ("worse", True)}
     assert Results.load(f"runs/{results.signature_id}") == results

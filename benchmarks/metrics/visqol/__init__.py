@@ -10,7 +10,7 @@ from pathlib import Path
 
 from immersiveflow.core.audio import Audio, is_silent
 from immersiveflow.core.digest import code_digest
-from immersiveflow.core.metric import Quantity, Status, Value
+from immersiveflow.core.metric import Quantity, Value, silence_status
 
 
 class Visqol:
@@ -30,7 +30,6 @@ class Visqol:
         for name in reference.layout.names:
             prepared, nothing_to_match = Reference(reference[name]), is_silent(reference[name])
             for row, estimate in zip(values, estimates, strict=True):
-                status: Status = "silent_output" if is_silent(estimate[name]) else "ok"
-                mos = prepared.score(estimate[name])
-                row.append(Value("visqol", name, mos, "silent_reference" if nothing_to_match else status))
+                status = silence_status(nothing_to_match, is_silent(estimate[name]))
+                row.append(Value("visqol", name, prepared.score(estimate[name]), status))
         return values

@@ -1,0 +1,57 @@
+"""Every system and metric, and whether each can run here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from baselines.folder import COMMERCIAL, RenderFolder
+from benchmarks import registry
+from benchmarks.settings import Settings, split_system
+from immersiveflow.core.errors import UnavailableError
+from immersiveflow.core.metric import Metric
+from immersiveflow.core.system import System
+from immersiveflow.core.weights import DownloadNeededError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A system or metric. ``obstacle`` says what it still needs, and is empty if it is ready."""
+
+    kind: str
+    name: str
+    about: str
+    state: Literal["ready", "download", "cannot run"] = "ready"
+    obstacle: str = ""
+
+
+def _entry(kind: str, name: str, about: str, part: System | RenderFolder | Metric) -> Entry:
+    try:
+        registry.fingerprint(name, part)
+    except UnavailableError as error:
+        state: Literal["download", "cannot run"] = (
+            "download" if isinstance(error, DownloadNeededError) else "cannot run"
+        )
+        return Entry(kind, name, about, state, str(error))
+    return Entry(kind, name, about)
+
+
+def _system_entry(written: str, settings: Settings) -> Entry:
+    name, system = split_system(written)[0], registry.find_system(written, settings)
+    if isinstance(system, RenderFolder):
+        about = f"your renders from {COMMERCIAL[name]}" if name in COMMERCIAL else f"renders in {system.path}"
+    elif name in settings.commands:
+        about = f"the command {settings.commands[name].argv[0]}"
+    else:
+        about = registry.installed_systems()[name][0]
+    return _entry("system", name, about, system)
+
+
+def catalogue(settings: Settings) -> list[Entry]:
+    """The systems, then the metrics. The hub is asked about missing weights, and nothing is downloaded."""
+    systems = {
+        split_system(entry)[0]: entry for entry in (*registry.system_names(settings), *settings.systems)
+    }
+    metrics = registry.installed_metrics(registry.runtime_of(settings, lambda _: None, download=False))
+    return [
+        *(_system_entry(written, settings) for written in systems.values()),
+        *(_entry("metric", name, about, make()) for name, (about, make) in metrics.items()),
+    ]

@@ -1,0 +1,177 @@
+"""The measure step for metrics that embed: index the signals, embed the new ones, and compare."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from functools import partial
+
+from benchmarks.measure import Measured
+from benchmarks.signals import Excerpt, Signal, embed_missing, embeddings, index
+from benchmarks.workers import Workers, successes
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.dataset import Clip
+from immersiveflow.core.digest import digest
+from immersiveflow.core.errors import BenchError
+from immersiveflow.core.metric import Embedding, Metric, SetMetric, SignalMetric, Value, silence_status
+from immersiveflow.core.results import Summary
+
+Compare = Callable[[str, Iterable[Embedding], Iterable[Embedding]], list[Value]]
+
+
+@dataclass
+class Embedded:
+    """What was measured. Metrics go by their fingerprints.
+
+    Attributes
+    ----------
+    by_clip
+        The values of signal metrics.
+    pooled
+        The values of set metrics, raw whatever their status.
+    failures
+        By system and metric.
+    """
+
+    by_clip: dict[Clip, Measured] = field(default_factory=lambda: defaultdict(dict))
+    pooled: list[Summary] = field(default_factory=list)
+    failures: dict[tuple[str, str], BenchError] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _Cell:
+    """One system's channel under one metric. A signal metric does not embed the reference."""
+
+    system: str
+    channel: str
+    clips: list[Clip]
+    reference: list[Signal]
+    output: list[Signal]
+    pooled: bool
+
+    @property
+    def digests(self) -> tuple[list[str], list[str]]:
+        return [s.digest for s in self.reference if self.pooled], [s.digest for s in self.output]
+
+
+def _each(
+    value: Callable[[Embedding], float], channel: str, _: object, outputs: Iterable[Embedding]
+) -> list[Value]:
+    return [Value("", channel, value(embedding)) for embedding in outputs]
+
+
+def _compare(compare: Compare, embedder: str, key: str, cell: _Cell, cache: Cache) -> list[Value]:
+    def compute() -> list[tuple[object, ...]]:
+        reference, output = (embeddings(cache, embedder, signals) for signals in cell.digests)
+        return list(map(astuple, compare(cell.channel, reference, output)))
+
+    return [Value(*row) for row in cache.keep("cells", key, compute)]  # type: ignore[arg-type]
+
+
+def _measure(
+    metric: SignalMetric | SetMetric,
+    cells: list[_Cell],
+    places: Mapping[str, tuple[Excerpt, str]],
+    workers: Workers,
+) -> dict[_Cell, list[Value] | BenchError]:
+    name, fingerprint, embedder = (
+        metric.quantities[0].name,
+        metric.fingerprint(),
+        metric.embedder.fingerprint(),
+    )
+    keys = {cell: digest(fingerprint, cell.channel, cell.digests) for cell in cells}
+    due = {
+        cell: set().union(*cell.digests) for cell in cells if workers.cache.get("cells", keys[cell]) is None
+    }
+    needed: set[str] = set().union(*due.values())
+    wanted = {signal: place for signal, place in places.items() if signal in needed}
+    errors = embed_missing(metric.embedder, wanted, f"Embedding for {name}", workers)
+    failed = {cell: errors[min(bad)] for cell, signals in due.items() if (bad := signals & errors.keys())}
+    compare = metric.compare if isinstance(metric, SetMetric) else partial(_each, metric.value)
+    jobs = {
+        cell: partial(_compare, compare, embedder, keys[cell], cell) for cell in cells if cell not in failed
+    }
+    return workers.run(f"Comparing for {name}", jobs) | failed
+
+
+def _summary(cell: _Cell, value: Value) -> Summary:
+    no_reference, no_output = (
+        all(signal.silent for signal in side) for side in (cell.reference, cell.output)
+    )
+    saturated = value.status == "saturated" and not no_reference
+    status = value.status if saturated else silence_status(no_reference, no_output)
+    silent = sum(signal.silent for signal in cell.output)
+    return Summary(
+        cell.system, value.metric, cell.channel, value.value, None, None, len(cell.clips), status, 0, silent
+    )
+
+
+def measure_embedded(
+    references: Mapping[Clip, Excerpt],
+    outputs: Mapping[str, Mapping[Clip, Excerpt]],
+    metrics: Mapping[str, Metric],
+    workers: Workers,
+) -> Embedded:
+    """Score each system's clips with those of the metrics, keyed by fingerprint, that embed.
+
+    Sets hold only the clips that every system has, so they are always of one size.
+    """
+    result = Embedded()
+    embedding = {
+        key: metric for key, metric in metrics.items() if isinstance(metric, SignalMetric | SetMetric)
+    }
+    if not embedding or not outputs:
+        return result
+    indexed = index(
+        [*references.values(), *(e for clips in outputs.values() for e in clips.values())], workers
+    )
+    signals = {excerpt: found for excerpt, found in indexed.items() if not isinstance(found, BenchError)}
+    places = {
+        signal.digest: (of, channel) for of, found in signals.items() for channel, signal in found.items()
+    }
+    readable: dict[str, list[Clip]] = defaultdict(list)
+    for system, clips in outputs.items():
+        for clip, excerpt in clips.items():
+            errors = [
+                found
+                for each in (references[clip], excerpt)
+                if isinstance(found := indexed[each], BenchError)
+            ]
+            if errors:
+                result.by_clip[clip] |= {(system, key): errors[0] for key in embedding}
+            else:
+                readable[system].append(clip)
+    shared = set(references).intersection(*readable.values())
+
+    for key, metric in embedding.items():
+        pooled, cells = isinstance(metric, SetMetric), []
+        for system, all_clips in readable.items():
+            used = [clip for clip in all_clips if clip in shared or not pooled]
+            for channel in signals[references[used[0]]] if used else ():
+                ours, theirs = (
+                    [signals[side[c]][channel] for c in used] for side in (references, outputs[system])
+                )
+                cells.append(_Cell(system, channel, used, ours, theirs, pooled))
+        for cell, values in _measure(metric, cells, places, workers).items():
+            if isinstance(values, BenchError):
+                result.failures.setdefault((cell.system, key), values)
+            elif pooled:
+                result.pooled += (_summary(cell, value) for value in values)
+            else:
+                for clip, value, one, other in zip(
+                    cell.clips, values, cell.reference, cell.output, strict=True
+                ):
+                    row = result.by_clip[clip].setdefault((cell.system, key), [])
+                    assert isinstance(row, list)
+                    status = silence_status(one.silent, other.silent)
+                    row.append(replace(value, metric=metric.quantities[0].name, status=status))
+    return result
+
+
+def score_pair(reference: Excerpt, output: Excerpt, metric: Metric, workers: Workers) -> list[Value]:
+    """The values of a metric that embeds, with one clip on each side."""
+    clip = Clip("", 0, 0, 0)
+    found = measure_embedded({clip: reference}, {"": {clip: output}}, {"": metric}, workers)
+    for error in found.failures.values():
+        raise error
+    pooled = [Value(cell.metric, cell.channel, cell.value, cell.status) for cell in found.pooled]
+    return pooled or successes(found.by_clip[clip])["", ""]

@@ -1,0 +1,85 @@
+"""Fréchet audio distance (Kilgour et al., 2019) as fadtk computes it, for each loudspeaker's set of clips.
+
+From 0 upwards, lower is better. It is biased upwards in small sets, so compare it only at equal size. On
+CLAP it depends on level. Silent clips belong to their set like any other.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.metrics.embedders import Pretrained, Runtime
+from immersiveflow.core.digest import code_digest
+from immersiveflow.core.errors import InputError
+from immersiveflow.core.metric import Embedding, Quantity, Value
+
+Matrix = NDArray[np.float64]
+
+EMBEDDERS = ("clap-laion-audio", "clap-laion-music", "w2v2-base")
+_ROWS_HELD = 8192
+
+
+def _triangle(parts: list[Matrix]) -> Matrix:
+    return np.asarray(np.linalg.qr(np.concatenate(parts), mode="r"))
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """A set of rows, held as the QR triangle of those rows behind a column of ones.
+
+    Its first row gives the mean, and the rest is a square root of the scatter matrix. Memory does not grow
+    with the set, and a singular covariance needs no special care.
+    """
+
+    triangle: Matrix
+    rows: int
+
+    @classmethod
+    def of(cls, embeddings: Iterable[Embedding]) -> "Gaussian":
+        """Pool clips' rows. As in fadtk, each clip's mean is rounded to the precision of its rows."""
+        parts: list[Matrix] = []
+        rows = 0
+        for embedding in embeddings:
+            exact = embedding.astype(np.float64)
+            parts.append(np.insert(exact - exact.mean(axis=0) + embedding.mean(axis=0), 0, 1, axis=1))
+            rows += len(exact)
+            if sum(map(len, parts)) > _ROWS_HELD:
+                parts = [_triangle(parts)]
+        return cls(_triangle(parts), rows)
+
+    def distance(self, other: "Gaussian") -> float:
+        """The squared Fréchet distance, with covariances divided by ``rows - 1``."""
+        if min(self.rows, other.rows) < 2:
+            raise InputError("FAD needs more than 1 s of audio on each side.")
+        if np.array_equal(self.triangle, other.triangle):
+            return 0.0
+        means = [each.triangle[0, 1:] / each.triangle[0, 0] for each in (self, other)]
+        ours, theirs = (each.triangle[1:, 1:] / np.sqrt(each.rows - 1) for each in (self, other))
+        shared = np.linalg.svd(ours @ theirs.T, compute_uv=False).sum()
+        spread = np.square(ours).sum() + np.square(theirs).sum() - 2 * shared
+        return float(np.square(means[0] - means[1]).sum() + max(spread, 0))  # rounding alone can pass zero
+
+
+def _compare(
+    name: str, channel: str, reference: Iterable[Embedding], estimate: Iterable[Embedding]
+) -> list[Value]:
+    return [Value(name, channel, Gaussian.of(reference).distance(Gaussian.of(estimate)))]
+
+
+class Fad:
+    """FAD as a `SetMetric`, named ``fad`` or ``fad:<embedder>``."""
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        embedder = name.partition(":")[2] or EMBEDDERS[0]
+        label = "FAD-CLAP" if name == "fad" else name
+        self.embedder = Pretrained(embedder, runtime, stored_as="float16")
+        self.quantities = (Quantity(name, label, higher_is_better=False, enough_clips=100),)
+        self.compare = partial(_compare, name)
+
+    def fingerprint(self) -> str:
+        """The code and the embedder."""
+        name = self.quantities[0].name
+        return f"{name} with fadtk's windows, code {code_digest(__file__)}; {self.embedder.fingerprint()}"

@@ -1,0 +1,66 @@
+"""MAUVE audio divergence (Huang et al., 2025) on MERT-v1-330M, for each loudspeaker's set of clips.
+
+Range 0 to 5.504, lower is better; it ignores level. At the ceiling the sets share no cluster: the value is
+marked ``saturated`` and cannot be ranked. One seed of the clustering is noisy, so the value is a mean.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.metrics.embedders import Pretrained, Runtime
+from benchmarks.metrics.mauve import AUTHORS_SEED, Matrix, area, mauve, principal_components
+from immersiveflow.core.digest import code_digest
+from immersiveflow.core.metric import Embedding, Quantity, Status, Value
+
+SEEDS = range(AUTHORS_SEED, AUTHORS_SEED + 32)
+CEILING = -float(np.log(area(np.array([1.0, 0.0]), np.array([0.0, 1.0]))))
+
+
+def in_order(embeddings: Iterable[Embedding]) -> Matrix:
+    """Rows sorted by their values, so that the order and names of files change nothing."""
+    rows = np.concatenate(list(embeddings), dtype=np.float64)
+    return rows[np.lexsort(rows.T[::-1])]
+
+
+def mad_by_seed(
+    reference: Iterable[Embedding], estimate: Iterable[Embedding], seeds: Iterable[int]
+) -> Matrix:
+    """MAD for each seed."""
+    ours = in_order(reference)
+    points = principal_components(np.concatenate([ours, in_order(estimate)]))
+    return np.abs(np.log([mauve(points, len(ours), seed) for seed in seeds]))
+
+
+def _status(value: float) -> Status:
+    return "saturated" if value > CEILING - 1e-9 else "ok"
+
+
+class Mad:
+    """MAD as a `SetMetric`."""
+
+    quantities = (
+        Quantity("mad", "MAD-MERT", higher_is_better=False, enough_clips=100),
+        Quantity("mad_sd", "MAD, SD of seeds", higher_is_better=None),
+        Quantity("mad_single_seed", f"MAD, seed {AUTHORS_SEED}", higher_is_better=None),
+    )
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.embedder = Pretrained("mert-330m", runtime)
+
+    def fingerprint(self) -> str:
+        """The seeds, the code and the embedder."""
+        code = code_digest(__file__, Path(__file__).with_name("mauve.py"))
+        return f"MAD, mean of {len(SEEDS)} seeds, code {code}; {self.embedder.fingerprint()}"
+
+    @staticmethod
+    def compare(channel: str, reference: Iterable[Embedding], estimate: Iterable[Embedding]) -> list[Value]:
+        """The mean over seeds, its standard deviation, and the authors' single seed."""
+        values = mad_by_seed(reference, estimate, SEEDS)
+        mean, single = float(values.mean()), float(values[0])
+        return [
+            Value("mad", channel, mean, _status(mean)),
+            Value("mad_sd", channel, float(values.std(ddof=1))),
+            Value("mad_single_seed", channel, single, _status(single)),
+        ]
