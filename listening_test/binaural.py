@@ -1,0 +1,80 @@
+"""Rendering loudspeaker feeds for headphones."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.fft import irfft, rfft
+
+from immersiveflow.core.audio import Samples, Source, blocks, peak
+from immersiveflow.core.audiofile import open_audio, require_replaceable, write_audio
+from immersiveflow.core.errors import InputError
+from immersiveflow.core.layout import STEREO, Order
+from immersiveflow.core.routing import placed
+from listening_test.ears import EarFilters, Head, ear_filters
+
+MAX_GAIN_DB = 60
+_TAG = "bench binaural: "
+_BLOCKS_PER_READ = 8
+
+
+class _Binaural:
+    """Overlap-save convolution that transforms each feed once, and adds the feeds as spectra."""
+
+    layout = STEREO
+
+    def __init__(self, source: Source, filters: EarFilters) -> None:
+        self.rate, self.frames = source.rate, source.frames
+        self._source, self._lead = source, filters.lead
+        self._overlap = filters.taps.shape[2] - 1
+        self._size = 1 << (6 * self._overlap).bit_length()
+        self._spectra = rfft(filters.taps, self._size)
+
+    def read(self, start: int, stop: int) -> Samples:
+        hop = self._size - self._overlap
+        ears = np.empty((2, -((start - stop) // hop), hop), dtype=np.float32)
+        for first in range(0, ears.shape[1], _BLOCKS_PER_READ):
+            count = min(_BLOCKS_PER_READ, ears.shape[1] - first)
+            at = start + first * hop + self._lead
+            feeds = self._source.read(at - self._overlap, at + count * hop)
+            windows = np.lib.stride_tricks.sliding_window_view(feeds, self._size, axis=1)[:, ::hop]
+            total = np.zeros((2, count, self._size // 2 + 1), dtype=np.complex64)
+            for feed, spectra in zip(windows, self._spectra, strict=True):
+                total += rfft(feed) * spectra[:, None]
+            ears[:, first : first + count] = irfft(total, overwrite_x=True)[..., self._overlap :]
+        return ears.reshape(2, -1)[:, : stop - start]
+
+
+def binaural(source: Source, head: Head | None = None) -> Source:
+    """The two ear signals of 7.1.4, or of any part of it, at the source's rate and length.
+
+    Each span is computed when it is read. Nothing is normalised or clipped.
+    """
+    return _Binaural(source, ear_filters(source.layout, source.rate, head))
+
+
+def binaural_file(
+    source: Path | str,
+    target: Path | str,
+    head: Head | None = None,
+    order: Order | None = None,
+    gain_db: float = 0.0,
+) -> float:
+    """Render a file to a float WAV, whose comment records the head, the mode, the angles and the gain.
+
+    Parameters
+    ----------
+    order
+        The channel order, should the source have no channel mask.
+
+    Returns
+    -------
+    The peak, where 1 is full scale. Files are not normalised, which would change their levels against
+    each other; a higher peak is stored intact.
+    """
+    if not abs(gain_db) <= MAX_GAIN_DB:
+        raise InputError(f"The gain is {gain_db:g} dB; expected up to {MAX_GAIN_DB} dB either way.")
+    head = head or Head()
+    rendered = placed(binaural(open_audio(source, order), head), STEREO, 10 ** (gain_db / 20))
+    require_replaceable(Path(target), _TAG, STEREO)
+    write_audio(target, rendered, f"{_TAG}{head.description()}, gain {gain_db:g} dB")
+    return max(map(peak, blocks(open_audio(target))))
