@@ -1,0 +1,99 @@
+"""The tests behind Table 2."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+_ROUNDING_VARIANCE = 1 / 12  # scores are whole numbers, so they are never surer than this
+
+
+def _two_sided_p(t: float, df: float) -> float:
+    return float(2 * stdtr(df, -abs(t)))
+
+
+def pooled_p(first: ArrayLike, second: ArrayLike) -> float | None:
+    """Student's unpaired, two-sided t-test with equal variances; None where it is undefined."""
+    a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
+    df = a.size + b.size - 2
+    if not (a.size and b.size and df):
+        return None
+    variance = (a.size * a.var() + b.size * b.var()) / df * (1 / a.size + 1 / b.size)
+    difference = float(a.mean() - b.mean())
+    if not variance:
+        return 0.0 if difference else None
+    return _two_sided_p(difference / math.sqrt(variance), df)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean of ``n`` values, its 95% interval, and the p-value for its being zero. None is unknown."""
+
+    n: int
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+
+def crossed_mean(values: ArrayLike, listeners: Sequence[str], songs: Sequence[str]) -> Estimate:
+    """The mean of one value per listener and song, as an estimate for other listeners and other songs.
+
+    The model is ``value = mean + listener + song + noise``, with both factors random. Their variances come
+    from mean squares (Henderson's method III), so cells may be missing, and the degrees of freedom are
+    Satterthwaite's. With every cell filled and both effects present, this is the quasi-F test of a two-way
+    analysis of variance.
+    The interval and the p-value need a cell to spare after both factors are fitted: two listeners who rated
+    the same two songs are the least.
+    """
+    y = np.asarray(values, dtype=float)
+    if not y.size:
+        return Estimate(0)
+    n, mean = y.size, float(y.mean())
+    listener, song = (np.unique(np.asarray(names), return_inverse=True)[1] for names in (listeners, songs))
+    counts = [np.bincount(factor) for factor in (listener, song)]
+    within_listener, within_song = (
+        y - (np.bincount(factor, y) / count)[factor]
+        for factor, count in zip((listener, song), counts, strict=True)
+    )
+    # Fit the songs to what the listeners' means leave, through normal equations of the songs' size.
+    cells = np.zeros((counts[0].size, counts[1].size))
+    cells[listener, song] = 1
+    normal = np.diag(counts[1]) - cells.T @ (cells / counts[0][:, None])
+    totals = np.bincount(song, within_listener)
+    scales, axes = np.linalg.eigh(normal)
+    fitted = scales > 1e-8
+    residual = within_listener @ within_listener - np.sum((totals @ axes[:, fitted]) ** 2 / scales[fitted])
+    rank = counts[0].size + int(fitted.sum())
+    if n <= rank:
+        return Estimate(n, mean)
+
+    noise = max(residual / (n - rank), _ROUNDING_VARIANCE)
+    noise_weight = 1 / n
+    terms: list[tuple[float, int]] = []
+    for own, other, within_other in ((*counts, within_song), (*counts[::-1], within_listener)):
+        df = rank - other.size
+        weight = float(own @ own) / n**2 * df / (n - other.size)
+        terms.append((weight * max((within_other @ within_other - residual) / df, noise), df))
+        noise_weight -= weight
+    terms.append((noise_weight * noise, n - rank))
+    variance = sum(term for term, _ in terms)
+    # The noise enters with a minus sign, which drives Satterthwaite's value far too low in small designs.
+    freedom = max(variance**2 / sum(term**2 / df for term, df in terms), min(df for _, df in terms))
+    error = math.sqrt(variance)
+    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
+    return Estimate(n, mean, mean - margin, mean + margin, _two_sided_p(mean / error, freedom))
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down correction, over the tests that could be made."""
+    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    corrected: list[float | None] = [None] * len(p_values)
+    floor = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        corrected[index] = floor = min(1.0, max(floor, p * (len(ranked) - rank)))
+    return corrected
