@@ -1,0 +1,142 @@
+// Playback of one trial's stimuli. A switch keeps the position, and fades out and then in, never across.
+// It uses no AudioWorklet, which browsers withhold from a tablet that connects over plain HTTP.
+
+const MIN_LOOP_S = 0.5;
+const RATE = 48000; // that of the stimuli; the browser converts its output to the device's rate
+const FADE_S = 0.005;
+const LOOKAHEAD_S = 0.03; // a change scheduled any sooner could be late, and click
+
+export class Engine {
+  #context = new AudioContext({ sampleRate: RATE });
+  #master = new GainNode(this.#context);
+  #rate = this.#context.sampleRate;
+  #fade = Math.round(FADE_S * this.#rate);
+  #rise = Float32Array.from({ length: this.#fade + 1 }, (_, i) => Math.sin((Math.PI * i) / 2 / this.#fade) ** 2);
+  // Times and positions are whole frames, so that playback never interpolates.
+  #voice = null; // what is playing: its nodes, and the position it had at the frame it began
+  #position = 0; // while paused
+  #free = 0; // the frame at which the last fade ends
+  #loop = [0, 0];
+  buffers = [];
+  selected = 0;
+
+  constructor() {
+    this.#master.connect(this.#context.destination);
+  }
+
+  static deviceRate() {
+    const probe = new AudioContext();
+    probe.close();
+    return probe.sampleRate;
+  }
+
+  decode(bytes) {
+    return this.#context.decodeAudioData(bytes);
+  }
+
+  load(buffers) {
+    this.pause();
+    this.buffers = buffers;
+    this.selected = this.#position = 0;
+    this.#loop = [0, buffers[0].length];
+  }
+
+  set volumeDb(db) {
+    this.#master.gain.setTargetAtTime(10 ** (db / 20), this.#context.currentTime, FADE_S);
+  }
+
+  get playing() {
+    return this.#voice !== null;
+  }
+
+  // Seconds of output so far. It stands still while the browser or the device holds playback.
+  get clock() {
+    return this.#context.currentTime;
+  }
+
+  get duration() {
+    return this.buffers[0].duration;
+  }
+
+  get loop() {
+    return this.#loop.map((frame) => frame / this.#rate);
+  }
+
+  get position() {
+    return this.#positionAt(this.clock * this.#rate) / this.#rate;
+  }
+
+  play(index = this.selected) {
+    this.#context.resume();
+    // The slow step comes first, so that the new voice can begin right where the old one ends.
+    const source = new AudioBufferSourceNode(this.#context, { buffer: this.#looped(index), loop: true });
+    const switching = this.playing;
+    this.pause();
+    this.selected = index;
+    const at = switching ? this.#free : this.#soonest();
+    const fadeIn = new GainNode(this.#context, { gain: 0 });
+    const fadeOut = new GainNode(this.#context);
+    fadeIn.gain.setValueCurveAtTime(this.#rise, at / this.#rate, this.#fade / this.#rate);
+    source.connect(fadeIn).connect(fadeOut).connect(this.#master);
+    source.onended = () => fadeOut.disconnect();
+    source.start(at / this.#rate, (this.#position - this.#loop[0]) / this.#rate);
+    this.#voice = { source, fadeOut, began: at, from: this.#position };
+    this.#free = at + this.#fade;
+  }
+
+  pause() {
+    if (!this.#voice) return;
+    const at = this.#soonest();
+    this.#voice.fadeOut.gain.setValueCurveAtTime(
+      this.#rise.slice().reverse(), at / this.#rate, this.#fade / this.#rate);
+    this.#free = at + this.#fade;
+    this.#voice.source.stop(this.#free / this.#rate);
+    this.#position = this.#positionAt(this.#free);
+    this.#voice = null;
+  }
+
+  seek(seconds) {
+    this.#change(() => (this.#position = Math.round(seconds * this.#rate)));
+  }
+
+  setLoop(from, to) {
+    const length = this.buffers[0].length;
+    const least = Math.min(Math.round(MIN_LOOP_S * this.#rate), length);
+    const first = Math.max(0, Math.min(Math.round(from * this.#rate), length - least));
+    const last = Math.min(length, Math.max(Math.round(to * this.#rate), first + least));
+    this.#change(() => (this.#loop = [first, last]));
+  }
+
+  #change(apply) {
+    const wasPlaying = this.playing;
+    this.pause();
+    apply();
+    if (this.#position < this.#loop[0] || this.#position >= this.#loop[1]) this.#position = this.#loop[0];
+    if (wasPlaying) this.play();
+  }
+
+  #soonest() {
+    return Math.max(Math.ceil((this.clock + LOOKAHEAD_S) * this.#rate), this.#free);
+  }
+
+  #positionAt(frame) {
+    if (!this.#voice) return this.#position;
+    const [first, last] = this.#loop;
+    return first + ((this.#voice.from - first + Math.max(0, frame - this.#voice.began)) % (last - first));
+  }
+
+  // The loop region of a stimulus, faded at both ends.
+  #looped(index) {
+    const [first, last] = this.#loop;
+    const looped = this.#context.createBuffer(2, last - first, this.#rate);
+    for (const ear of [0, 1]) {
+      const samples = looped.getChannelData(ear);
+      this.buffers[index].copyFromChannel(samples, ear, first);
+      this.#rise.forEach((gain, i) => {
+        samples[i] *= gain;
+        samples[samples.length - 1 - i] *= gain;
+      });
+    }
+    return looped;
+  }
+}
