@@ -161,10 +161,8 @@ def _notes(analysis: Analysis) -> list[str]:
     if plan and (count := sum(v.trials < plan.trials_per_listener for v in analysis.verdicts)):
         notes.append(f"Listeners who have not finished, and whose saved trials count: {count}.")
     codes = Counter(analysis.ratings.answers.get(v.listener, {}).get("listener") for v in analysis.verdicts)
-    if repeated := sorted(code for code, count in codes.items() if code and count > 1):
-        notes.append(
-            f"Codes used more than once, each time counted as a new listener: {', '.join(repeated)}."
-        )
+    if repeated := sum(count > 1 for code, count in codes.items() if code):
+        notes.append(f"Listener codes used more than once, each time counted as a new listener: {repeated}.")
     if any(pair.p_holm is None for pair in analysis.pairs):
         notes.append(
             "Too few ratings to test some pairs: it takes two listeners who rated the same two songs."

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,8 +33,7 @@ _PYMUSHRA = {
     "responses_time": _TIME,
     "responses_comment": _COMMENT,
 }
-_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?")
-_ANY_NUMBER = re.compile(r"[0-9][0-9.,'\s]*(E\+?[0-9]+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[0-9][0-9.,'\s]*(E\+?[0-9]+)?", re.IGNORECASE)
 _FORMULA_GUARD = re.compile(r"^'(?= *[-=+@\t\r])")  # what `csv_text` adds
 
 #: A rating's place in its file, and its fields under webMUSHRA's column names.
@@ -63,7 +63,7 @@ def _fields(header: Sequence[str], cells: list[str]) -> dict[str, str]:
     standard = tuple(header[-len(_TAIL) :]) == _TAIL
     kept = len(_TAIL) - 1 + (_UUID in header)
     shifted = len(cells) > kept and len(cells) != len(header) - 1
-    if standard and shifted and all(_ANY_NUMBER.fullmatch(cell) for cell in cells[-2:]):
+    if standard and shifted and all(_NUMBER.fullmatch(cell) for cell in cells[-2:]):
         front = header[: -kept - 1]
         names = [*front, *(f"answer_{n}" for n in range(len(front), len(cells)))]
         header = [*names[: len(cells) - kept], *header[-kept - 1 :]]
@@ -113,7 +113,7 @@ def _json_records(text: str) -> list[Record]:
     content = json.loads(text)
     try:
         return [
-            (f"record {number}", {_column(k): "" if v is None else str(v) for k, v in row.items()})
+            (f"record {number}", {_column(k): "" if v is None else str(v).strip() for k, v in row.items()})
             for number, row in enumerate(content if isinstance(content, list) else _flattened(content), 1)
         ]
     except (AttributeError, KeyError, TypeError) as error:
@@ -124,10 +124,10 @@ def _rating(place: str, fields: Mapping[str, str]) -> _Rating:
     for column in (_TRIAL, _STIMULUS, _SCORE, *([_UUID] if _UUID in fields else [])):
         if not fields.get(column):
             raise ValueError(f"{place} has no {column}")
-    score = fields[_SCORE]
-    if not _NUMBER.fullmatch(score) or (value := float(score.replace(",", "."))) > MAX_SCORE:
-        raise ValueError(f"{place} has the score {score!r}; expected a number from 0 to {MAX_SCORE}")
-    return _Rating(place, fields[_TRIAL], fields[_STIMULUS], value, fields.get(_TIME, ""))
+    with suppress(ValueError):
+        if 0 <= (score := float(fields[_SCORE].replace(",", "."))) <= MAX_SCORE:
+            return _Rating(place, fields[_TRIAL], fields[_STIMULUS], score, fields.get(_TIME, ""))
+    raise ValueError(f"{place} has the score {fields[_SCORE]!r}; expected a number from 0 to {MAX_SCORE}")
 
 
 def _split_runs(ratings: Sequence[_Rating]) -> list[list[_Rating]]:
@@ -145,21 +145,32 @@ def _split_runs(ratings: Sequence[_Rating]) -> list[list[_Rating]]:
     return [list(run.values()) for run in runs]
 
 
-def _trials(listener: str, ratings: Iterable[_Rating]) -> list[Trial]:
+def _trials(
+    listener: str, ratings: Iterable[_Rating], first_seen: dict[str, tuple[str, Trial]]
+) -> list[Trial]:
+    """One listener's trials. Each must have the same conditions as the first one seen of its song."""
     scores: dict[str, dict[str, float]] = {}
-    times = {}
+    firsts: dict[str, _Rating] = {}
     for rating in ratings:
-        times[rating.trial] = rating.time_ms
+        firsts.setdefault(rating.trial, rating)
         if scores.setdefault(rating.trial, {}).setdefault(rating.stimulus, rating.score) != rating.score:
             raise ValueError(f"{rating.place} has a second, different score for {rating.stimulus!r}")
-    return [Trial(listener, song, scores[song], times[song]) for song in scores]
+    trials = [Trial(listener, song, scores[song], first.time_ms) for song, first in firsts.items()]
+    for trial, first in zip(trials, firsts.values(), strict=True):
+        place, other = first_seen.setdefault(trial.song, (first.place, trial))
+        if odd := sorted(trial.scores.keys() ^ other.scores.keys()):
+            raise ValueError(
+                f"of the trials {trial.song!r} at {place} and at {first.place}, only one has {odd[0]!r}. A row "
+                f"is missing or misspelt, or a listener's answers differ from row to row"
+            )
+    return trials
 
 
 def _ratings(records: Iterable[Record]) -> Ratings:
     tests: dict[str, str] = {}
     groups: dict[object, tuple[str, dict[str, str], list[_Rating]]] = {}
     for place, fields in records:
-        if fields.get("wm_type", "mushra") != "mushra":
+        if fields.get("wm_type", "mushra") != "mushra" and not fields.get(_SCORE):  # another kind of page
             continue
         rating, uuid = _rating(place, fields), fields.get(_UUID, "")
         tests.setdefault(fields.get(_TEST, "").casefold(), fields.get(_TEST, ""))
@@ -172,11 +183,12 @@ def _ratings(records: Iterable[Record]) -> Ratings:
     if len(tests) > 1:
         raise ValueError(f"it mixes the tests {', '.join(map(repr, tests.values()))}. Give each its own file")
     listeners = {}
+    first_seen: dict[str, tuple[str, Trial]] = {}
     for uuid, answers, ratings in groups.values():
         for run in [ratings] if uuid else _split_runs(ratings):
             # Without a uuid, a run is named by its content, so that one sent twice counts once.
             listener = uuid or digest(answers, sorted(rating[1:] for rating in run))[:16]
-            listeners[listener] = answers, _trials(listener, run)
+            listeners[listener] = answers, _trials(listener, run, first_seen)
     return Ratings(
         next(iter(tests.values()), ""),
         tuple(trial for _, trials in listeners.values() for trial in trials),

@@ -126,7 +126,7 @@ def latex(tables: Sequence[Table]) -> str:
     for table in tables:
         parts += [
             r"\begin{table*}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.25}",
             rf"\caption{{{latex_text(table.caption)}}}",
         ]
         lines = _lines(table, latex_text, _latex_cell)

@@ -31,8 +31,8 @@ def _yaml(value: object, indent: str = "") -> str:
 
 
 def _html(text: str) -> str:
-    """Text for webMUSHRA, which inserts it as HTML. Its parser cannot unescape backslashes either."""
-    return "<br>".join(html.escape(text).replace("\\", "&bsol;").splitlines())
+    """Text for webMUSHRA, which inserts it as HTML."""
+    return "<br>".join(html.escape(text).splitlines())
 
 
 def _trial_page(plan: Plan, item: Item) -> dict[str, object]:
@@ -61,7 +61,7 @@ def config_text(plan: Plan) -> str:
     """The test as a webMUSHRA config, with no song's or system's name in it."""
     first = plan.items[0]
     config = {
-        "testname": " ".join(plan.design.title.replace('"', "'").replace("\\", "/").split()),
+        "testname": " ".join(plan.design.title.split()),
         "testId": plan.id,
         "bufferSize": 2048,
         "stopOnErrors": True,

@@ -62,6 +62,8 @@ def test_without_a_uuid_listeners_are_told_apart_by_repeats_and_a_double_send_co
         (HEADER + "t,a,1,u,s,x,,5,\n", "line 2 has no rating_score"),
         (HEADER + "t,a,1,u,s,x,1,5,\nt,a,1,u,s,x,2,5,\n", "line 3 has a second, different score"),
         (HEADER + "t,a,1,u,s,x,1,5,\nother,a,1,v,s,x,2,5,\n", "mixes the tests"),
+        (HEADER + "t,a,1,u,s,x,1,5,\nt,a,1,v,s,X,2,5,\n", "at line 2 and at line 3, only one has 'X'"),
+        ("row," + OLD + "1,t,s,x,1,5,\n2,t,s,y,2,5,\n", "answers differ from row to row"),
         ("a,b\n1,2\n", "no header"),
         ("", "no header"),
         ('{"a": 1}', "neither pymushra's"),

@@ -10,13 +10,13 @@ from listening_test.report import analyze, write_analysis
 from tests.listening_test.material import AWKWARD, read_csv, simulated
 
 MEANS = {AWKWARD: 80, "=1+1": 70, r"$\frac{$ |#": 50, "[x]": 40, "d": 30, "e": 20}
-SCRIPT = "<script>document.title = 'ran'</script>"
+CODE = "name@example.org"
 
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     out = tmp_path_factory.mktemp("analysis")
-    write_analysis(analyse(replace(simulated(MEANS), answers={"L00": {"listener": SCRIPT}})), out)
+    write_analysis(analyse(replace(simulated(MEANS), answers={"L00": {"listener": CODE}})), out)
     return out
 
 
@@ -28,6 +28,10 @@ def test_the_files_have_the_documented_columns_and_no_formula(written):
     assert len(pairs) == 15
     row = read_csv(written / "table2.csv")[0]
     assert (row["score"], row["p_holm vs. =1+1"]) == (means[0]["mean"], pairs[0]["p_holm"])
+
+
+def test_listeners_answers_are_only_in_the_exported_ratings(written):
+    assert [path.name for path in written.iterdir() if CODE.encode() in path.read_bytes()] == ["ratings.csv"]
 
 
 def test_the_exported_ratings_give_the_same_tables(written, tmp_path):
@@ -52,7 +56,6 @@ def test_the_page_shows_names_as_text_and_fits_a_phone(written, browser):
     page = browser.new_page(viewport={"width": 390, "height": 800})
     page.goto((written / "report.html").as_uri())
     assert page.locator("#paper tbody td:first-child").all_inner_texts() == list(MEANS)
-    assert page.locator("#listeners td").first.inner_text() == SCRIPT
     assert page.title() == "simulated: results"
     assert page.locator("#screened .significant").count() > 0 == page.locator("#paper .significant").count()
     assert page.evaluate("document.images[0].naturalWidth > 0 && document.documentElement.scrollWidth <= 390")

@@ -15,13 +15,13 @@ def test_the_config_lists_every_stimulus_in_the_form_that_webmushra_reads(folder
     plan = plan.model_copy(update={"design": Design(paper=paper, question='Zoë: <script>"a"\\n\n# 1e3')})
     text = config_text(plan)
     assert all(
-        re.fullmatch(r' *(-|- "random"|(- )?\w+:( "[^"\\]*"| [0-9.]+| true| false)?)', line)
+        re.fullmatch(r' *(-|- "random"|(- )?\w+:( ".*"| [0-9.]+| true| false)?)', line)
         for line in text.splitlines()
     )
     random, *trials = yaml.safe_load(text)["pages"][3]
     assert (random, len(trials)) == ("random", 3)
     for trial in trials:
-        assert trial["content"] == "Zoë: &lt;script&gt;&quot;a&quot;&bsol;n<br># 1e3"
+        assert trial["content"] == "Zoë: &lt;script&gt;&quot;a&quot;\\n<br># 1e3"
         assert (trial["createAnchor35"], plan.keys["anchor35"] in trial["stimuli"]) == (paper, not paper)
         assert all(
             (folder / "webmushra" / url).is_file() for url in (trial["reference"], *trial["stimuli"].values())
