@@ -1,6 +1,7 @@
 """From a finished run to a listening test. `listening_test.server` and `listening_test.report` go on."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from benchmarks.replay import open_run
@@ -41,9 +42,7 @@ def create(
         )
         for song in shuffled(replay.songs, design.seed, "songs")
     )
-    plan = create_test(
-        songs, out, design, head, lambda done, total: listener.progress("Stimuli", done, total)
-    )
+    plan = create_test(songs, out, design, head, partial(listener.progress, "Stimuli", left_s=None))
     for note in plan.notes:
         listener.notice(note)
     return plan

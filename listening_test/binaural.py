@@ -1,6 +1,8 @@
 """Rendering loudspeaker feeds for headphones."""
 
+import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, rfft
@@ -13,6 +15,7 @@ from immersiveflow.core.routing import placed
 from listening_test.ears import EarFilters, Head, ear_filters
 
 MAX_GAIN_DB = 60
+_HEADROOM_DB = 1
 _TAG = "bench binaural: "
 _BLOCKS_PER_READ = 8
 
@@ -52,29 +55,42 @@ def binaural(source: Source, head: Head | None = None) -> Source:
     return _Binaural(source, ear_filters(source.layout, source.rate, head))
 
 
+class Written(NamedTuple):
+    """The gain that a file got, and its peak after that, where 1 is full scale."""
+
+    gain_db: float
+    peak: float
+
+
 def binaural_file(
     source: Path | str,
     target: Path | str,
     head: Head | None = None,
     order: Order | None = None,
-    gain_db: float = 0.0,
-) -> float:
+    gain_db: float | None = None,
+) -> Written:
     """Render a file to a float WAV, whose comment records the head, the mode, the angles and the gain.
 
     Parameters
     ----------
     order
         The channel order, should the source have no channel mask.
-
-    Returns
-    -------
-    The peak, where 1 is full scale. Files are not normalised, which would change their levels against
-    each other; a higher peak is stored intact.
+    gain_db
+        A fixed gain, which keeps the levels of several files comparable. By default there is none, except
+        that an equalised rendering which would clip in a player is lowered by whole decibels.
     """
-    if not abs(gain_db) <= MAX_GAIN_DB:
+    if gain_db is not None and not abs(gain_db) <= MAX_GAIN_DB:
         raise InputError(f"The gain is {gain_db:g} dB; expected up to {MAX_GAIN_DB} dB either way.")
     head = head or Head()
-    rendered = placed(binaural(open_audio(source, order), head), STEREO, 10 ** (gain_db / 20))
+    rendered = binaural(open_audio(source, order), head)
     require_replaceable(Path(target), _TAG, STEREO)
-    write_audio(target, rendered, f"{_TAG}{head.description()}, gain {gain_db:g} dB")
-    return max(map(peak, blocks(open_audio(target))))
+
+    def write(ears: Source, gain_db: float) -> Written:
+        comment = f"{_TAG}{head.description()}, gain {gain_db:g} dB"
+        write_audio(target, placed(ears, STEREO, 10 ** (gain_db / 20)), comment)
+        return Written(gain_db, max(map(peak, blocks(open_audio(target)))))
+
+    written = write(rendered, gain_db or 0.0)
+    if written.peak > 1 and head.equalise and gain_db is None:
+        return write(open_audio(target), -math.ceil(20 * math.log10(written.peak) + _HEADROOM_DB))
+    return written

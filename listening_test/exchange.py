@@ -160,8 +160,8 @@ def _trials(
         place, other = first_seen.setdefault(trial.song, (first.place, trial))
         if odd := sorted(trial.scores.keys() ^ other.scores.keys()):
             raise ValueError(
-                f"of the trials {trial.song!r} at {place} and at {first.place}, only one has {odd[0]!r}. A row "
-                f"is missing or misspelt, or a listener's answers differ from row to row"
+                f"of the trials {trial.song!r} at {place} and at {first.place}, only one has {odd[0]!r}. "
+                f"A row is missing or misspelt, or a listener's answers differ from row to row"
             )
     return trials
 

@@ -29,6 +29,7 @@ ACTIVE_DBFS, NEAR_SILENT_DBFS = -40.0, -65.0
 #: Pass-band and stop-band edges. BS.1534-3 gives a mask for the low anchor; the other is an octave up.
 _ANCHOR_EDGES_HZ = {LOW_ANCHOR: (3500, 4000), MID_ANCHOR: (7000, 8000)}
 _ANCHOR_STOP_DB = 60.0
+_CONTEXT = RATE // 100  # around an excerpt, so that the anchors' filters do not ring at its ends
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,13 @@ def anchor(reference: Source, name: str) -> Source:
 
 def render(song: Song, span: Span, anchors: Sequence[str], head: Head) -> dict[str, Audio]:
     """Every condition of one excerpt for headphones, at 48 kHz and as yet unmatched."""
-    reference = binaural(resampled(song.reference), head)
-    sources = {
-        REFERENCE: reference,
-        **{name: anchor(reference, name) for name in anchors},
-        **{name: binaural(resampled(output), head) for name, output in song.outputs.items()},
+    start, stop = span
+    reference = load(binaural(resampled(song.reference), head), start - _CONTEXT, stop + _CONTEXT)
+    filtered = {REFERENCE: reference, **{name: anchor(reference, name) for name in anchors}}
+    return {
+        **{name: load(source, _CONTEXT, _CONTEXT + stop - start) for name, source in filtered.items()},
+        **{name: load(binaural(resampled(output), head), *span) for name, output in song.outputs.items()},
     }
-    return {name: load(source, *span) for name, source in sources.items()}
 
 
 def matched(audio: Audio) -> tuple[Audio, Level]:

@@ -47,7 +47,9 @@ def binaural(
     source: Annotated[Path, Argument(metavar="IN", help="A 7.1.4 file, or any part of that layout.")],
     out: Annotated[Path, Argument(help="The stereo WAV file to write.")],
     order: Annotated[Order | None, Option(help="Channel order, should the file be unlabelled.")] = None,
-    gain_db: Annotated[float, Option(metavar="DB", help="Gain of the output.")] = 0.0,
+    gain_db: Annotated[
+        float | None, Option(metavar="DB", help="A fixed gain [default: 0, or less to avoid clipping].")
+    ] = None,
     sofa: Sofa = None,
     raw: Raw = False,
     angles: Angles = None,
@@ -56,12 +58,11 @@ def binaural(
     from listening_test.binaural import binaural_file
 
     head = _head(sofa, raw, angles)
-    peak = binaural_file(source, out, head, order, gain_db)
-    typer.echo(f"Wrote {out} with {head.description()}.")
-    if peak > 1:
-        over_db = 20 * math.log10(peak)
-        advice = f"For a player that clips there, use --gain-db {math.floor(gain_db - over_db)}."
-        typer.echo(f"It peaks at +{over_db:.1f} dBFS, which the file holds intact. {advice}", err=True)
+    written = binaural_file(source, out, head, order, gain_db)
+    typer.echo(f"Wrote {out} with {head.description()}, gain {written.gain_db:g} dB.")
+    if written.peak > 1:
+        over = f"It peaks at +{20 * math.log10(written.peak):.1f} dBFS, which the file holds intact"
+        typer.echo(f"{over}. For a player that clips there, lower it with --gain-db.", err=True)
 
 
 @listen.command()

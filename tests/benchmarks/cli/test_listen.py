@@ -8,8 +8,8 @@ def test_binaural_says_which_mode_it_used_and_when_the_peak_is_over_full_scale(b
     write_audio("in.wav", noise(0.5, level=0.5))
     done = bench("binaural", "in.wav", "out.wav")
     assert "equalised" in done.stdout
-    gain_db = done.stderr.split("--gain-db ")[1].rstrip(".\n")
-    assert not bench("binaural", "in.wav", "out.wav", "--gain-db", gain_db).stderr
+    assert not done.stderr
+    assert "It peaks at +" in bench("binaural", "in.wav", "out.wav", "--gain-db", 0).stderr
     assert open_audio("out.wav").frames == 24_000
 
 
