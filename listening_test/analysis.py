@@ -9,12 +9,21 @@ import numpy as np
 
 from immersiveflow.core.errors import InputError
 from listening_test.plan import Plan
-from listening_test.ratings import CONTROLS, LOW_ANCHOR, MAX_SCORE, MID_ANCHOR, REFERENCE, Ratings, Trial
+from listening_test.ratings import (
+    CONTROLS,
+    LOW_ANCHOR,
+    MAX_LISTENERS,
+    MAX_SCORE,
+    MID_ANCHOR,
+    REFERENCE,
+    Ratings,
+    Trial,
+)
 from listening_test.screening import Verdict, anchor_beats_reference, is_click_through, screen
 from listening_test.statistics import ALPHA, Estimate, crossed_mean, holm, pooled_p
 
 MAX_CONDITIONS = 30
-MAX_SONGS = 500
+MAX_RATED_SONGS = 500
 _USUAL_LISTENERS = 20  # BS.1534-3
 _WITHOUT = {
     REFERENCE: "the paper's rule and the hidden-reference rule are",
@@ -181,8 +190,12 @@ def analyse(ratings: Ratings, plan: Plan | None = None) -> Analysis:
     names = {name for trial in trials for name in trial.scores}
     if not names - set(CONTROLS):
         raise InputError("The ratings hold no system, only references and anchors.")
-    if len(names) > MAX_CONDITIONS or len({trial.song for trial in trials}) > MAX_SONGS:
-        raise InputError(f"One analysis takes up to {MAX_CONDITIONS} conditions and {MAX_SONGS} songs.")
+    listeners, songs = {trial.listener for trial in trials}, {trial.song for trial in trials}
+    if len(names) > MAX_CONDITIONS or len(listeners) > MAX_LISTENERS or len(songs) > MAX_RATED_SONGS:
+        raise InputError(
+            f"One analysis takes up to {MAX_CONDITIONS} conditions, {MAX_LISTENERS} listeners "
+            f"and {MAX_RATED_SONGS} songs."
+        )
     kept = [trial for trial in trials if not anchor_beats_reference(trial)]
 
     def rank(name: str) -> tuple[float, str]:

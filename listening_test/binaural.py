@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from immersiveflow.core.audio import Samples, Source, blocks, peak
+from immersiveflow.core.audio import Samples, Source, peak
 from immersiveflow.core.audiofile import open_audio, require_replaceable, write_audio
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import STEREO, Order
 from immersiveflow.core.routing import placed
-from listening_test.ears import EarFilters, Head, ear_filters
+from listening_test.ears import Head, ear_filters
 
 MAX_GAIN_DB = 60
 _HEADROOM_DB = 1
 _TAG = "bench binaural: "
-_BLOCKS_PER_READ = 8
+_BLOCKS_PER_READ = 16
 
 
 class _Binaural:
@@ -25,8 +25,10 @@ class _Binaural:
 
     layout = STEREO
 
-    def __init__(self, source: Source, filters: EarFilters) -> None:
+    def __init__(self, source: Source, head: Head | None) -> None:
+        filters = ear_filters(source.layout, source.rate, head)
         self.rate, self.frames = source.rate, source.frames
+        self.peak = 0.0  # of all that was read so far
         self._source, self._lead = source, filters.lead
         self._overlap = filters.taps.shape[2] - 1
         self._size = 1 << (6 * self._overlap).bit_length()
@@ -44,7 +46,9 @@ class _Binaural:
             for feed, spectra in zip(windows, self._spectra, strict=True):
                 total += rfft(feed) * spectra[:, None]
             ears[:, first : first + count] = irfft(total, overwrite_x=True)[..., self._overlap :]
-        return ears.reshape(2, -1)[:, : stop - start]
+        span = ears.reshape(2, -1)[:, : stop - start]
+        self.peak = max(self.peak, peak(span))
+        return span
 
 
 def binaural(source: Source, head: Head | None = None) -> Source:
@@ -52,7 +56,7 @@ def binaural(source: Source, head: Head | None = None) -> Source:
 
     Each span is computed when it is read. Nothing is normalised or clipped.
     """
-    return _Binaural(source, ear_filters(source.layout, source.rate, head))
+    return _Binaural(source, head)
 
 
 class Written(NamedTuple):
@@ -82,13 +86,13 @@ def binaural_file(
     if gain_db is not None and not abs(gain_db) <= MAX_GAIN_DB:
         raise InputError(f"The gain is {gain_db:g} dB; expected up to {MAX_GAIN_DB} dB either way.")
     head = head or Head()
-    rendered = binaural(open_audio(source, order), head)
+    rendered = _Binaural(open_audio(source, order), head)
     require_replaceable(Path(target), _TAG, STEREO)
 
     def write(ears: Source, gain_db: float) -> Written:
-        comment = f"{_TAG}{head.description()}, gain {gain_db:g} dB"
-        write_audio(target, placed(ears, STEREO, 10 ** (gain_db / 20)), comment)
-        return Written(gain_db, max(map(peak, blocks(open_audio(target)))))
+        gain = 10 ** (gain_db / 20)
+        write_audio(target, placed(ears, STEREO, gain), f"{_TAG}{head.description()}, gain {gain_db:g} dB")
+        return Written(gain_db, gain * rendered.peak)
 
     written = write(rendered, gain_db or 0.0)
     if written.peak > 1 and head.equalise and gain_db is None:

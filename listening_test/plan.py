@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from immersiveflow.core.errors import InputError
-from listening_test.ratings import CONTROLS, LOW_ANCHOR, MID_ANCHOR
+from listening_test.ratings import LOW_ANCHOR, MID_ANCHOR
 
 PLAN_FILE = "plan.json"
 #: What is copied into a webMUSHRA checkout, and the only part of a test that holds no names.
@@ -112,11 +112,6 @@ class Plan(Frozen):
     target_lufs: float
     headroom_db: float
     notes: tuple[str, ...]
-
-    @property
-    def systems(self) -> tuple[str, ...]:
-        """The conditions under test."""
-        return tuple(name for name in self.keys if name not in CONTROLS)
 
     @property
     def trials_per_listener(self) -> int:

@@ -27,7 +27,7 @@ _SCHEMA = (
 )
 
 
-class StoreError(BenchError):
+class StoreError(InputError):
     """The store cannot be read or written just now."""
 
 

@@ -28,10 +28,12 @@ ON_GRID = Head(
 )
 #: ffmpeg 5.1 misplaces top speakers under their own names, so the file's channels get these.
 _LABELS = ["FL", "FR", "FC", "LFE", "BL", "BR", "FLC", "FRC", "BC", "SL", "SR", "TC"]
-_FRAME_SIZES = (1024, 3584, 7680, 15872)  # the default, then sizes that fill an FFT
+#: Its threads and its default packets of 4 kB cost ffmpeg about half of its CPU time.
+_TUNING = ("-filter_threads", "1", "-max_size", "262144")
+_FRAME_SIZES = (1024, 2048, 4096, 8192)
 
 
-def sofalizer(source: Path, target: Path, frame_size: int = 1024) -> None:
+def sofalizer(source: Path, target: Path, frame_size: int = 1024, tuned: bool = False) -> None:
     """Render a 7.1.4 WAV with ffmpeg as `ON_GRID` does."""
     labels = dict(zip(ORDERS["rears-first"], _LABELS, strict=True))
     places = "|".join(f"{labels[s.name]} {s.azimuth_deg % 360} {s.elevation_deg}" for s in ON_GRID.speakers())
@@ -40,19 +42,8 @@ def sofalizer(source: Path, target: Path, frame_size: int = 1024) -> None:
         f"sofalizer=sofa={ON_GRID.sofa.name}:normalize=0:gain=36:lfegain={LFE_GAIN_DB}:"
         f"framesize={frame_size}:speakers={places}"
     )
-    command = [
-        "ffmpeg",
-        "-v",
-        "error",
-        "-y",
-        "-i",
-        str(source),
-        "-af",
-        graph,
-        "-c:a",
-        "pcm_f32le",
-        str(target),
-    ]
+    options = ["ffmpeg", "-v", "error", "-y", *(_TUNING if tuned else ())]
+    command = [*options, "-i", str(source), "-af", graph, "-c:a", "pcm_f32le", str(target)]
     subprocess.run(command, check=True, cwd=ON_GRID.sofa.parent, stdin=subprocess.DEVNULL)
 
 
@@ -78,7 +69,11 @@ def main(seconds: float = 60.0, repeats: int = 5) -> None:
     """Print the median CPU time of each renderer, and how far its output is from ours."""
     renderers: dict[str, Callable[[Path, Path], object]] = {
         "bench binaural": partial(binaural_file, head=ON_GRID),
-        **{f"sofalizer, framesize {size}": partial(sofalizer, frame_size=size) for size in _FRAME_SIZES},
+        "sofalizer, its defaults": sofalizer,
+        **{
+            f"tuned, framesize {size}": partial(sofalizer, frame_size=size, tuned=True)
+            for size in _FRAME_SIZES
+        },
     }
     with tempfile.TemporaryDirectory() as folder:
         short, long = Path(folder, "short.wav"), Path(folder, "long.wav")

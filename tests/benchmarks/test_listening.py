@@ -43,13 +43,13 @@ def test_a_run_becomes_a_test_whose_stimuli_are_aligned_and_matched(bench, tmp_p
     )
 
     plan = read_plan(tmp_path / "test")
-    assert (plan.systems, len(plan.items), plan.trials_per_listener) == (("late", "passive"), 2, 1)
+    assert (tuple(plan.keys)[3:], len(plan.items), plan.trials_per_listener) == (("late", "passive"), 2, 1)
     assert ", raw, " in plan.rendering
     assert "Lrs=150,0" in plan.rendering
     for item in plan.items:
         reference, late = (stimulus(tmp_path / "test", plan, item, name) for name in ("reference", "late"))
         np.testing.assert_allclose(late, reference, atol=1e-5)
 
-    assert listening.create("run", "one system", ["passive"]).systems == ("passive",)
+    assert tuple(listening.create("run", "one system", ["passive"]).keys)[3:] == ("passive",)
     with pytest.raises(InputError, match="no output of 'halo'"):
         listening.create("run", "other", ["halo"])

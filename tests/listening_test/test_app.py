@@ -41,6 +41,13 @@ def test_each_slider_gets_its_stimulus_under_the_same_headers(client, folder, pl
     assert not {"ETag", "Last-Modified", "Content-Disposition"} & set(responses[0].headers.keys())
 
 
+def test_no_reply_holds_a_conditions_name_or_key(client, plan):
+    replies = [client.get(path, buffered=True) for path in ("/", "/api/test", ME, f"{ME}/pages/3/audio/1")]
+    replies += [client.put(f"{ME}/pages/{n}", json=RATED) for n in range(5)]
+    secrets = (*plan.keys.keys() - {"reference"}, *plan.keys.values())
+    assert not [secret for secret in secrets for reply in replies if secret in reply.text]
+
+
 def test_pages_are_saved_in_order_and_once(client, folder, plan):
     assert client.put(f"{ME}/pages/1", json=RATED).status_code == 404
     assert client.get(f"{ME}/pages/2/audio/0").status_code == 404

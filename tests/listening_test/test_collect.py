@@ -1,3 +1,8 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 from immersiveflow.core.errors import InputError
@@ -25,6 +30,16 @@ def test_a_blinded_file_needs_the_tests_folder_and_joins_its_store(folder, plan,
     store.add(Ratings(plan.id, (own,)))
     ratings, _ = collect([folder, file, saved(tmp_path / "export.csv", plan.id, own)])
     assert ratings.trials == (own, Trial("web", plan.items[0].song, {"reference": 100, "halo": 60}))
+
+
+def test_a_folder_in_format_1_still_opens(tmp_path):
+    stored = Path(__file__).parent / "format_1"
+    shutil.copy(stored / "plan.json", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "ratings.sqlite")) as db:
+        db.executescript((stored / "ratings.sql").read_text(encoding="utf-8"))
+    ratings, plan = collect([tmp_path])
+    assert ratings.trials == (Trial("a", "song", {"x": 60, "reference": 100, "anchor35": 10}),)
+    assert (ratings.answers, plan.design.paper) == ({"a": {"listener": "L1"}}, True)
 
 
 def test_training_is_left_out_and_conditions_can_be_renamed(tmp_path):

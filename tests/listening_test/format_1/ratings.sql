@@ -1,0 +1,12 @@
+BEGIN TRANSACTION;
+CREATE TABLE listeners (id TEXT PRIMARY KEY, seat INTEGER UNIQUE, answers TEXT NOT NULL,
+        trained INTEGER NOT NULL DEFAULT 0, joined TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);
+INSERT INTO "listeners" VALUES('a',0,'{"listener": "L1"}',1,'2027-01-02 11:56:23');
+CREATE TABLE posts (body BLOB PRIMARY KEY, problem TEXT, received TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);
+CREATE TABLE test (id TEXT NOT NULL);
+INSERT INTO "test" VALUES('test5949779ea543');
+CREATE TABLE trials (listener TEXT NOT NULL REFERENCES listeners, song TEXT NOT NULL,
+        scores TEXT NOT NULL, time_ms TEXT NOT NULL, saved TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (listener, song));
+INSERT INTO "trials" VALUES('a','song','{"x": 60, "reference": 100, "anchor35": 10}','5','2027-01-02 11:56:23');
+COMMIT;
+PRAGMA user_version = 1;
