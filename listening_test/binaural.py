@@ -31,7 +31,7 @@ class _Binaural:
         self.peak = 0.0  # of all that was read so far
         self._source, self._lead = source, filters.lead
         self._overlap = filters.taps.shape[2] - 1
-        self._size = 1 << (6 * self._overlap).bit_length()
+        self._size = 1 << (12 * self._overlap).bit_length()
         self._spectra = rfft(filters.taps, self._size)
 
     def read(self, start: int, stop: int) -> Samples:
