@@ -8,7 +8,6 @@ from benchmarks import registry
 from benchmarks.settings import Settings, split_system
 from immersiveflow.core.errors import UnavailableError
 from immersiveflow.core.metric import Metric
-from immersiveflow.core.system import System
 from immersiveflow.core.weights import DownloadNeededError
 
 
@@ -23,7 +22,7 @@ class Entry:
     obstacle: str = ""
 
 
-def _entry(kind: str, name: str, about: str, part: System | RenderFolder | Metric) -> Entry:
+def _entry(kind: str, name: str, about: str, part: registry.Entrant | Metric) -> Entry:
     try:
         registry.fingerprint(name, part)
     except UnavailableError as error:

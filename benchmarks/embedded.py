@@ -1,9 +1,11 @@
 """The measure step for metrics that embed: index the signals, embed the new ones, and compare."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import astuple, dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, dataclass, field
+from functools import cached_property, partial
+from itertools import chain, groupby
+from typing import Any
 
 from benchmarks.measure import Measured
 from benchmarks.signals import Excerpt, Signal, embed_missing, embeddings, index
@@ -12,10 +14,19 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import BenchError
-from immersiveflow.core.metric import Embedding, Metric, SetMetric, SignalMetric, Value, silence_status
+from immersiveflow.core.metric import (
+    BySong,
+    Embedding,
+    Metric,
+    SetMetric,
+    SetValue,
+    SignalMetric,
+    Value,
+    silence_status,
+)
 from immersiveflow.core.results import Summary
 
-Compare = Callable[[str, Iterable[Embedding], Iterable[Embedding]], list[Value]]
+Compare = Callable[[str, BySong, BySong], list[SetValue]]
 
 
 @dataclass
@@ -49,22 +60,27 @@ class _Cell:
     pooled: bool
 
     @property
-    def digests(self) -> tuple[list[str], list[str]]:
-        return [s.digest for s in self.reference if self.pooled], [s.digest for s in self.output]
+    def songs(self) -> list[str]:
+        return list(dict.fromkeys(clip.song for clip in self.clips))
+
+    @cached_property
+    def digests(self) -> list[list[list[str]]]:
+        """The signals to embed: the reference's and the output's, song by song."""
+        songs = [list(group) for _, group in groupby(range(len(self.clips)), lambda n: self.clips[n].song)]
+        sides = (self.reference if self.pooled else None, self.output)
+        return [[[side[n].digest for n in song] for song in songs] if side else [] for side in sides]
 
 
-def _each(
-    value: Callable[[Embedding], float], channel: str, _: object, outputs: Iterable[Embedding]
-) -> list[Value]:
-    return [Value("", channel, value(embedding)) for embedding in outputs]
+def _each(value: Callable[[Embedding], float], channel: str, _: BySong, outputs: BySong) -> list[SetValue]:
+    return [SetValue("", channel, value(embedding)) for embedding in chain(*outputs)]
 
 
-def _compare(compare: Compare, embedder: str, key: str, cell: _Cell, cache: Cache) -> list[Value]:
-    def compute() -> list[tuple[object, ...]]:
-        reference, output = (embeddings(cache, embedder, signals) for signals in cell.digests)
+def _compare(compare: Compare, embedder: str, key: str, cell: _Cell, cache: Cache) -> list[SetValue]:
+    def compute() -> list[Any]:
+        reference, output = ([embeddings(cache, embedder, song) for song in side] for side in cell.digests)
         return list(map(astuple, compare(cell.channel, reference, output)))
 
-    return [Value(*row) for row in cache.keep("cells", key, compute)]  # type: ignore[arg-type]
+    return [SetValue(*row) for row in cache.keep("cells", key, compute)]
 
 
 def _measure(
@@ -72,7 +88,7 @@ def _measure(
     cells: list[_Cell],
     places: Mapping[str, tuple[Excerpt, str]],
     workers: Workers,
-) -> dict[_Cell, list[Value] | BenchError]:
+) -> dict[_Cell, list[SetValue] | BenchError]:
     name, fingerprint, embedder = (
         metric.quantities[0].name,
         metric.fingerprint(),
@@ -80,7 +96,9 @@ def _measure(
     )
     keys = {cell: digest(fingerprint, cell.channel, cell.digests) for cell in cells}
     due = {
-        cell: set().union(*cell.digests) for cell in cells if workers.cache.get("cells", keys[cell]) is None
+        cell: set().union(*chain(*cell.digests))
+        for cell in cells
+        if workers.cache.get("cells", keys[cell]) is None
     }
     needed: set[str] = set().union(*due.values())
     wanted = {signal: place for signal, place in places.items() if signal in needed}
@@ -93,15 +111,16 @@ def _measure(
     return workers.run(f"Comparing for {name}", jobs) | failed
 
 
-def _summary(cell: _Cell, value: Value) -> Summary:
+def _summary(cell: _Cell, value: SetValue) -> Summary:
     no_reference, no_output = (
         all(signal.silent for signal in side) for side in (cell.reference, cell.output)
     )
     saturated = value.status == "saturated" and not no_reference
     status = value.status if saturated else silence_status(no_reference, no_output)
-    silent = sum(signal.silent for signal in cell.output)
     return Summary(
-        cell.system, value.metric, cell.channel, value.value, None, None, len(cell.clips), status, 0, silent
+        *(cell.system, value.metric, cell.channel, value.value, None, None, len(cell.clips), status),
+        silent_outputs=sum(signal.silent for signal in cell.output),
+        without=dict(zip(cell.songs, value.without, strict=False)),
     )
 
 
@@ -163,7 +182,7 @@ def measure_embedded(
                     row = result.by_clip[clip].setdefault((cell.system, key), [])
                     assert isinstance(row, list)
                     status = silence_status(one.silent, other.silent)
-                    row.append(replace(value, metric=metric.quantities[0].name, status=status))
+                    row.append(Value(metric.quantities[0].name, cell.channel, value.value, status))
     return result
 
 

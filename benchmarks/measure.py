@@ -67,7 +67,7 @@ def _measure_clip(
     cache.require_work()
     reference, stereo = load(song.reference, clip.start, clip.stop), _StereoAround(song.stereo, clip)
     needed = dict.fromkeys(system for system, metric in keys if (system, metric) not in measured)
-    outputs = {system: attempt(partial(takes[system].excerpt, stereo), clip) for system in needed}
+    outputs = {system: attempt(partial(takes[system].excerpt, song, clip), stereo) for system in needed}
     for fingerprint, metric in metrics.items():
         due = {system: output for system, output in outputs.items() if (system, fingerprint) not in measured}
         measured |= {(system, fingerprint): e for system, e in due.items() if isinstance(e, BenchError)}

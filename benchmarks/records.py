@@ -57,15 +57,17 @@ def tables(
     return tuple(scores), tuple(cells.get((s.system, s.metric, s.channel), s) for s in summarise(scores))
 
 
-def measuring_problems(fingerprints: Mapping[str, str], measured: Mapping[Clip, Measured]) -> list[Problem]:
-    """The first failure of each metric on each system's song."""
+def measuring_problems(
+    fingerprints: Mapping[str, str],
+    measured: Mapping[Clip, Measured],
+    of_sets: Mapping[tuple[str, str], BenchError],
+) -> list[Problem]:
+    """The first failure of each metric on each system's song, or on its whole set."""
     first: dict[tuple[str, str, str], Problem] = {}
-    for clip, of_clip in measured.items():
-        for ((system, failed), error), (name, fingerprint) in product(of_clip.items(), fingerprints.items()):
+    for song, outcomes in (("", of_sets), *((clip.song, of_clip) for clip, of_clip in measured.items())):
+        for ((system, failed), error), (name, fingerprint) in product(outcomes.items(), fingerprints.items()):
             if isinstance(error, BenchError) and failed == fingerprint:
-                first.setdefault(
-                    (system, name, clip.song), Problem("failed", str(error), system, name, clip.song)
-                )
+                first.setdefault((system, name, song), Problem("failed", str(error), system, name, song))
     return list(first.values())
 
 

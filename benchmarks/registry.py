@@ -6,13 +6,16 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from baselines import controls
 from baselines.command import Command, FfmpegSurround
+from baselines.controls import Control
 from baselines.folder import COMMERCIAL, RenderFolder
 from baselines.upmixers import DESCRIPTIONS, OpenUpmixer
 from benchmarks.metrics.embedders import Pretrained, Runtime
 from benchmarks.metrics.fad import EMBEDDERS, Fad
 from benchmarks.metrics.mad import Mad
 from benchmarks.metrics.pam import Pam
+from benchmarks.metrics.spatial import Spatial
 from benchmarks.metrics.visqol import Visqol
 from benchmarks.settings import DATA, Settings, split_system
 from immersiveflow.core.errors import InputError, UnavailableError
@@ -20,13 +23,17 @@ from immersiveflow.core.metric import Metric
 from immersiveflow.core.system import System
 from immersiveflow.core.weights import WeightStore
 
-DEFAULT_METRICS = ("visqol", "pam", "fad", "mad")
-#: Those of them that need no weights.
-LIGHT_METRICS = ("visqol",)
+#: Whatever can have a row in Table 1.
+Entrant = System | RenderFolder | Control
 
-_SYSTEMS: dict[str, tuple[str, Callable[[], System]]] = {
+DEFAULT_METRICS = ("visqol", "pam", "fad", "mad", "spatial")
+#: Those of them that need no weights.
+LIGHT_METRICS = ("visqol", "spatial")
+
+_SYSTEMS: dict[str, tuple[str, Callable[[], Entrant]]] = {
     **{name: (about, partial(OpenUpmixer, name)) for name, about in DESCRIPTIONS.items()},
     "ffmpeg-surround": ("FFmpeg's surround filter (7.1, silent tops)", FfmpegSurround),
+    **{name: (about, partial(Control, name)) for name, about in controls.DESCRIPTIONS.items()},
 }
 
 
@@ -38,7 +45,7 @@ def _plug_ins(kind: str) -> dict[str, tuple[str, Callable[[], Any]]]:
     return {entry.name: (f"plug-in {entry.value}", partial(make, entry)) for entry in found}
 
 
-def installed_systems() -> dict[str, tuple[str, Callable[[], System]]]:
+def installed_systems() -> dict[str, tuple[str, Callable[[], Entrant]]]:
     """A description and a maker for each system that needs no setting up."""
     plug_ins = _plug_ins("systems").items()
     return _SYSTEMS | {
@@ -56,6 +63,7 @@ def installed_metrics(runtime: Runtime) -> dict[str, tuple[str, Callable[[], Met
             f"fad:{name}": (f"the same on {name}", partial(Fad, f"fad:{name}", runtime)) for name in EMBEDDERS
         },
         "mad": ("MAUVE audio divergence on MERT-v1-330M", partial(Mad, runtime)),
+        "spatial": ("errors of the sound field, across the loudspeakers", Spatial),
     }
     return built_in | {name: made for name, made in _plug_ins("metrics").items() if name not in built_in}
 
@@ -83,7 +91,7 @@ def require_own_name(name: str) -> None:
         raise InputError(f"{name} is a built-in system. Choose another name for yours.")
 
 
-def find_system(entry: str, settings: Settings) -> System | RenderFolder:
+def find_system(entry: str, settings: Settings) -> Entrant:
     """The system behind ``name`` or ``name=PATH``."""
     name, path = split_system(entry)
     order, override = settings.order_for(name)
@@ -114,11 +122,14 @@ def system_names(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*installed_systems(), *COMMERCIAL, *settings.commands, *folders]))
 
 
-def find_systems(settings: Settings, extra: dict[str, System]) -> dict[str, System | RenderFolder]:
+def find_systems(settings: Settings, extra: dict[str, System]) -> dict[str, Entrant]:
     """The systems that the settings name, followed by ready-made ones."""
     for name in extra:
         require_own_name(name)
-    names = [*(split_system(entry)[0] for entry in settings.systems), *extra]
+    entries = [
+        e for entry in settings.systems for e in (controls.DESCRIPTIONS if entry == controls.ALL else [entry])
+    ]
+    names = [*(split_system(entry)[0] for entry in entries), *extra]
     if not names:
         raise InputError("Name the systems to score, as in --systems passive,halo. `bench list` shows them.")
     for name in names:
@@ -128,7 +139,7 @@ def find_systems(settings: Settings, extra: dict[str, System]) -> dict[str, Syst
         raise InputError(
             f"--order names {name!r}, which is not a system. Choose from {', '.join([*names, DATA])}."
         )
-    return {split_system(entry)[0]: find_system(entry, settings) for entry in settings.systems} | extra
+    return {split_system(entry)[0]: find_system(entry, settings) for entry in entries} | extra
 
 
 def find_metrics(names: Sequence[str], runtime: Runtime) -> dict[str, Metric]:
@@ -146,7 +157,7 @@ def caveats(metrics: Iterable[Metric]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for e in embedders if isinstance(e, Pretrained) for text in e.caveats()))
 
 
-def fingerprint(name: str, part: System | RenderFolder | Metric) -> str:
+def fingerprint(name: str, part: Entrant | Metric) -> str:
     """The fingerprint of a system or metric; raises `UnavailableError` with the fix if it cannot run."""
     if not isinstance(part, RenderFolder):
         return part.fingerprint()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from baselines.controls import Control
 from immersiveflow.core.audio import RATE, Audio, Source, load, require_finite
 from immersiveflow.core.audiocache import keep_audio, samples_digest
 from immersiveflow.core.audiofile import AudioFile, open_audio, write_audio
@@ -21,7 +22,7 @@ MAX_MISSING_S = 1.0
 
 @dataclass(frozen=True)
 class Take:
-    """One system's output for one song: a file, or a system that computes it on demand.
+    """One system's output for one song: a file, or what computes it on demand.
 
     Attributes
     ----------
@@ -29,7 +30,7 @@ class Take:
         In samples at 48 kHz; None if no clear one was found.
     """
 
-    origin: AudioFile | System
+    origin: AudioFile | System | Control
     digest: str
     order: str = "by name"
     delay: int | None = 0
@@ -40,15 +41,19 @@ class Take:
         code = (core_digest(), code_digest(__file__))
         return digest(code, song.digest, clip.start, clip.stop, self.digest, self.delay, what)
 
-    def excerpt(self, stereo: Source, clip: Clip) -> Audio:
-        """One clip of the output."""
-        output = load(self.source(stereo), clip.start, clip.stop)
+    def excerpt(self, song: Song, clip: Clip, stereo: Source | None = None) -> Audio:
+        """One clip of the output; see `source`."""
+        output = load(self.source(song, stereo), clip.start, clip.stop)
         require_finite(output.samples, output.layout, RATE, clip.start, "Its output")
         return output
 
-    def source(self, stereo: Source) -> Source:
-        """The output at 48 kHz in 7.1.4, in time with the stereo input."""
-        output = self.origin if isinstance(self.origin, AudioFile) else self.origin.upmix(stereo)
+    def source(self, song: Song, stereo: Source | None = None) -> Source:
+        """The output at 48 kHz in 7.1.4, in time with the song. ``stereo`` is a quicker way to its input."""
+        if isinstance(self.origin, Control):
+            return self.origin.of(song.reference)
+        output = (
+            self.origin if isinstance(self.origin, AudioFile) else self.origin.upmix(stereo or song.stereo)
+        )
         return placed(resampled(output), SURROUND_714, delay=-(self.delay or 0))
 
 
@@ -75,9 +80,9 @@ def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
     return Take(file, samples, file.order, delay, missing_s)
 
 
-def render(song: Song, system: System, fingerprint: str, cache: Cache) -> Take:
+def render(song: Song, system: System | Control, fingerprint: str, cache: Cache) -> Take:
     """A system's output for a song; made now, unless it is computed on demand or already in the cache."""
-    if system.on_demand:
+    if isinstance(system, Control) or system.on_demand:
         return Take(system, digest(fingerprint, song.digest))
 
     def write(path: Path) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.references import open_references
 from benchmarks.registry import find_system
@@ -28,8 +29,10 @@ class Replay:
 
     @property
     def systems(self) -> list[str]:
-        """The systems that gave any output."""
-        return list(dict.fromkeys(record.system for record in self.results.renders))
+        """The systems, but not the controls, that gave any output."""
+        return [
+            system for system in self.results.ranked if any(r.system == system for r in self.results.renders)
+        ]
 
     @property
     def songs(self) -> list[str]:
@@ -52,7 +55,7 @@ class Replay:
         reference, cache, take = self._song(song), Cache.default(), None
         if record.path is None:
             upmixer = find_system(system, self.settings)
-            if not isinstance(upmixer, RenderFolder) and upmixer.on_demand:
+            if not isinstance(upmixer, RenderFolder) and (isinstance(upmixer, Control) or upmixer.on_demand):
                 take = render(reference, upmixer, upmixer.fingerprint(), cache)
         elif Path(record.path).is_file():
             order, override = self.settings.order_for(system)
@@ -60,7 +63,7 @@ class Replay:
             take = Take(file, samples_digest(file, cache), delay=record.delay_samples)
         if take is None or take.digest != record.digest:
             raise _changed(f"The output of {system} for {song}")
-        return take.source(reference.stereo)
+        return take.source(reference)
 
     def _song(self, name: str) -> Song:
         file = self._files.get(name)

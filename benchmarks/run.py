@@ -5,13 +5,23 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks import records
 from benchmarks.embedded import measure_embedded
+from benchmarks.exhibits import exhibits
 from benchmarks.levels import Levels
 from benchmarks.measure import measure
 from benchmarks.references import open_references, read_references
-from benchmarks.registry import DEFAULT_METRICS, caveats, find_metrics, find_systems, fingerprint, runtime_of
+from benchmarks.registry import (
+    DEFAULT_METRICS,
+    Entrant,
+    caveats,
+    find_metrics,
+    find_systems,
+    fingerprint,
+    runtime_of,
+)
 from benchmarks.render import Take, check_file, render
 from benchmarks.runfolder import RUNS, require_usable, write_run
 from benchmarks.settings import Settings
@@ -24,6 +34,7 @@ from immersiveflow.core.dataset import Dataset
 from immersiveflow.core.errors import BenchError, UnavailableError
 from immersiveflow.core.metric import ClipMetric, Metric
 from immersiveflow.core.results import Problem, Results
+from immersiveflow.core.summary import conclude
 from immersiveflow.core.system import System
 
 
@@ -48,9 +59,7 @@ class _Problems(list[Problem]):
                 self._listener.notice(str(problem))
 
 
-def _available(
-    kind: str, parts: Mapping[str, System | RenderFolder | Metric], problems: _Problems
-) -> dict[str, str]:
+def _available(kind: str, parts: Mapping[str, Entrant | Metric], problems: _Problems) -> dict[str, str]:
     """The fingerprints of the systems or metrics that can run."""
     fingerprints = {}
     for name, part in parts.items():
@@ -77,7 +86,7 @@ def _open_renders(
 
 def _render(
     dataset: Dataset,
-    systems: Mapping[str, System | RenderFolder],
+    systems: Mapping[str, Entrant],
     fingerprints: Mapping[str, str],
     files: Mapping[tuple[str, str], AudioFile],
     workers: Workers,
@@ -138,24 +147,25 @@ def run(
         due = {key: metrics[name] for name, key in metric_prints.items()}
         by_clip = {key: metric for key, metric in due.items() if isinstance(metric, ClipMetric)}
         measured = measure(dataset, takes, {Levels().fingerprint(): Levels(), **by_clip}, workers)
-        embedded = measure_embedded(*excerpts(dataset, takes), due, workers)
-    for clip, values in embedded.by_clip.items():
-        measured[clip] |= values
-    problems.add(*records.measuring_problems(metric_prints, measured))
-    for (name, key), error in embedded.failures.items():
-        problems.add(
-            *(Problem("failed", str(error), name, n) for n in metric_prints if metric_prints[n] == key)
+        clips, outputs = excerpts(dataset, takes)
+        embedded = measure_embedded(clips, outputs, due, workers)
+        for clip, values in embedded.by_clip.items():
+            measured[clip] |= values
+        problems.add(*records.measuring_problems(metric_prints, measured, embedded.failures))
+        scores, summary = records.tables(
+            list(chosen), metrics, metric_prints, measured, embedded.pooled, problems
         )
+        quantities = tuple(quantity for metric in metrics.values() for quantity in metric.quantities)
+        controls = tuple(name for name, system in chosen.items() if isinstance(system, Control))
+        ranked = {name: of_system for name, of_system in outputs.items() if name not in controls}
+        auditions, spectrograms = exhibits(clips, ranked, scores, quantities, workers)
 
-    scores, summary = records.tables(
-        list(chosen), metrics, metric_prints, measured, embedded.pooled, problems
-    )
     songs = {song.name: song for song in dataset.songs}
     results = Results(
         signature=signature(settings, dataset, system_prints, takes, metric_prints),
         settings=settings.resolved(list(metrics)),
         systems=tuple(chosen),
-        quantities=tuple(quantity for metric in metrics.values() for quantity in metric.quantities),
+        quantities=quantities,
         songs=tuple(records.song_records(dataset, takes)),
         renders=tuple(
             records.render_record(name, songs[song], take, measured) for (name, song), take in takes.items()
@@ -164,7 +174,11 @@ def run(
         summary=summary,
         scores=scores,
         caveats=caveats(due.values()),
+        controls=controls,
+        auditions=auditions,
+        spectrograms=spectrograms,
     )
+    results = conclude(results)
     folder = settings.out or RUNS.absolute() / results.signature_id
     write_run(results, folder, listener)
     return Run(results, folder)

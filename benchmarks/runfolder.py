@@ -1,17 +1,31 @@
 """Writing a run folder without losing what it held."""
 
+import base64
 import os
-import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
+from pydantic import BaseModel, ValidationError
+
+import reports
 from benchmarks.workers import Listener
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.digest import code_digest, digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.files import write_text
-from immersiveflow.core.results import FILE_NAME, Results
+from immersiveflow.core.files import replacing, write_text
+from immersiveflow.core.results import FILE_NAME, Rating, Results
 from reports.documents import DOCUMENTS
 
 RUNS = Path("runs")
+_FIGURES, _RATINGS = "figures", "listening.json"
+
+
+class _StoredRatings(BaseModel):
+    format: Literal[1] = 1
+    ratings: tuple[Rating, ...]
 
 
 def require_usable(folder: Path) -> None:
@@ -22,39 +36,79 @@ def require_usable(folder: Path) -> None:
     if (folder / FILE_NAME).exists():
         Results.load(folder)
         return
-    for name in DOCUMENTS:
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} exists and is not from a run. Choose another --out.")
+    for path in _derived(folder):
+        raise InputError(f"{path} exists and is not from a run. Choose another --out.")
+
+
+def _derived(folder: Path) -> list[Path]:
+    """The files that were made from a folder's results."""
+    figures = (
+        path for pattern in ("speakers-*.pdf", "figure3-*.pdf") for path in (folder / _FIGURES).glob(pattern)
+    )
+    return [path for path in (*(folder / name for name in (*DOCUMENTS, _RATINGS)), *figures) if path.exists()]
 
 
 def _set_aside(folder: Path) -> Path:
-    """Copy a folder's results to the next free ``earlier/<n>``."""
+    """Move a folder's results to the next free ``earlier/<n>``, so that no old table stays behind."""
     target = next(path for n in count(1) if not (path := folder / "earlier" / str(n)).exists())
-    target.mkdir(parents=True)
-    for name in (FILE_NAME, *DOCUMENTS):
-        if (folder / name).exists():
-            shutil.copy2(folder / name, target / name)
+    for path in (*_derived(folder), folder / FILE_NAME):
+        moved = target / path.relative_to(folder)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(moved)
     return target
+
+
+def _figures(results: Results) -> dict[str, bytes]:
+    def draw() -> dict[str, str]:
+        from reports.figures import figures
+
+        return {name: base64.b64encode(content).decode() for name, content in figures(results).items()}
+
+    # The signature decides the numbers; names and the order of systems decide the rest.
+    names = (results.systems, [song.name for song in results.songs], [q.name for q in results.quantities])
+    code = code_digest(Path(reports.__file__).parent, Path(__file__).with_name("exhibits.py"))
+    drawn = Cache.default().keep(
+        "figures", digest(code, results.signature, names, list(map(str, results.problems))), draw
+    )
+    return {name: base64.b64decode(content) for name, content in drawn.items()}
+
+
+def _with_ratings(results: Results, folder: Path) -> Results:
+    path = folder / _RATINGS
+    if not path.exists():
+        return results
+    try:
+        return replace(results, ratings=_StoredRatings.model_validate_json(path.read_bytes()).ratings)
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is damaged or from a later release. Remove it, and analyse the test again."
+        ) from error
 
 
 def _write_documents(results: Results, folder: Path) -> None:
     for name, make in DOCUMENTS.items():
         write_text(folder / name, make(results))
+    for name, content in _figures(results).items():
+        with replacing(folder / _FIGURES / name) as partial:
+            partial.write_bytes(content)
 
 
 def write_run(results: Results, folder: Path, listener: Listener) -> None:
-    """Write results with their tables and page. Other results in the folder move to ``earlier/``."""
+    """Write results with their tables, figures and page. Other results in the folder move to ``earlier/``."""
     text, path = results.to_json(), folder / FILE_NAME
     if path.exists() and path.read_bytes() != text.encode():
         listener.notice(f"{folder} held other results; they are now in {_set_aside(folder)}.")
-        for name in DOCUMENTS:  # so that, if writing stops half way, no table is left beside other results
-            (folder / name).unlink(missing_ok=True)
     write_text(path, text)
-    _write_documents(results, folder)
+    _write_documents(_with_ratings(results, folder), folder)
+
+
+def save_ratings(folder: Path, ratings: Sequence[Rating]) -> None:
+    """Keep a listening test's mean ratings with its run, for every later report."""
+    write_text(folder / _RATINGS, _StoredRatings(ratings=tuple(ratings)).model_dump_json(indent=1))
 
 
 def report(folder: Path | str) -> Results:
-    """Write a run's tables and page again, from its ``results.json`` alone."""
-    results = Results.load(folder)
+    """Write a run's tables, figures and page again, from its saved results alone."""
+    results = _with_ratings(Results.load(folder), Path(folder))
     _write_documents(results, Path(folder))
     return results

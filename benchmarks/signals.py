@@ -51,8 +51,7 @@ def excerpts(
     for (system, name), take in takes.items():
         song = songs[name]
         outputs.setdefault(system, {}).update(
-            (clip, Excerpt(take.key(song, clip), partial(take.excerpt, song.stereo, clip)))
-            for clip in song.clips
+            (clip, Excerpt(take.key(song, clip), partial(take.excerpt, song, clip))) for clip in song.clips
         )
     return references, outputs
 

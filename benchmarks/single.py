@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.embedded import score_pair
 from benchmarks.registry import LIGHT_METRICS, find_metrics, find_system, runtime_of
@@ -58,6 +59,8 @@ def score(
         )
     audio, output = load(resampled(ours)), load(placed(resampled(theirs), ours.layout))
     values: list[Value] = []
+    if not metrics and len(audio.layout) <= 2:
+        del chosen["spatial"]
     for name, metric in chosen.items():
         try:
             metric.fingerprint()
@@ -81,8 +84,9 @@ def upmix(
 ) -> None:
     """Upmix a stereo file to a labelled 7.1.4 float WAV. ``settings`` supplies external commands."""
     upmixer = find_system(system, settings or Settings())
-    if isinstance(upmixer, RenderFolder):
-        raise InputError(f"{system} is a folder of renders, not a program that can be run here.")
+    if isinstance(upmixer, RenderFolder | Control):
+        kind = "a control, made from a reference" if isinstance(upmixer, Control) else "a folder of renders"
+        raise InputError(f"{system} is {kind}, not an upmixer that can be run here.")
     require_wav_name(Path(out))
     stereo = open_audio(source, "sides-first")  # any order will do: more than two channels are refused
     if stereo.layout != STEREO:

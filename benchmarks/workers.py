@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Hashable, Mapping
@@ -38,15 +39,18 @@ class Listener:
 
 
 def _end_with(parent: int) -> None:
-    """Make a worker end when its parent is killed, after a moment in which to stop an external command."""
+    """Leave Ctrl-C to the parent, and end quietly if it is killed, after stopping any external command."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
-        _thread.interrupt_main()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        _thread.interrupt_main(signal.SIGUSR2)
         time.sleep(0.5)
         os._exit(1)
 
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGUSR2, signal.default_int_handler)
     threading.Thread(target=watch, daemon=True).start()
 
 

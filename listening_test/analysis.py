@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from immersiveflow.core.errors import InputError
+from immersiveflow.core.statistics import ALPHA, holm
 from listening_test.plan import Plan
 from listening_test.ratings import (
     CONTROLS,
@@ -20,7 +21,7 @@ from listening_test.ratings import (
     Trial,
 )
 from listening_test.screening import Verdict, anchor_beats_reference, is_click_through, screen
-from listening_test.statistics import ALPHA, Estimate, crossed_mean, holm, pooled_p
+from listening_test.statistics import Estimate, crossed_mean, pooled_p
 
 MAX_CONDITIONS = 30
 MAX_RATED_SONGS = 500

@@ -4,11 +4,10 @@ import base64
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from immersiveflow.core import __version__
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.files import write_text
+from immersiveflow.core.markup import html_templates
 from listening_test import tables
 from listening_test.analysis import Analysis, analyse
 from listening_test.boxplot import boxplot_svg
@@ -22,13 +21,7 @@ _MARK = "bench listen analyze"
 
 
 def _page(analysis: Analysis, figure: str) -> str:
-    environment = Environment(
-        loader=PackageLoader("listening_test"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html_templates("listening_test")
     environment.filters.update(number=tables.number_text, interval=tables.interval_text, p=tables.p_text)
     return environment.get_template(_PAGE_FILE).render(
         a=analysis,

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-ALPHA = 0.05
+from immersiveflow.core.statistics import ALPHA
+
 _ROUNDING_VARIANCE = 1 / 12  # scores are whole numbers, so they are never surer than this
 
 
@@ -87,13 +88,3 @@ def crossed_mean(values: ArrayLike, listeners: Sequence[str], songs: Sequence[st
     error = math.sqrt(variance)
     margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
     return Estimate(n, mean, mean - margin, mean + margin, _two_sided_p(mean / error, freedom))
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's step-down correction, over the tests that could be made."""
-    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    corrected: list[float | None] = [None] * len(p_values)
-    floor = 0.0
-    for rank, (p, index) in enumerate(ranked):
-        corrected[index] = floor = min(1.0, max(floor, p * (len(ranked) - rank)))
-    return corrected

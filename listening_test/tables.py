@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from immersiveflow.core.markup import csv_text, latex_text, markdown_text
+from immersiveflow.core.statistics import ALPHA
 from listening_test.analysis import Analysis, Pair, Sample
-from listening_test.statistics import ALPHA, Estimate
+from listening_test.statistics import Estimate
 
 MISSING = "n/a"
 _LATEX_COLUMNS = 5

@@ -9,6 +9,8 @@ from reports.page import page
 DOCUMENTS: dict[str, Callable[[Results], str]] = {
     "scores.csv": formats.scores_csv,
     "summary.csv": formats.summary_csv,
+    "overall.csv": formats.overall_csv,
+    "comparisons.csv": formats.comparisons_csv,
     "table1.csv": formats.csv_table,
     "table1.md": formats.markdown_table,
     "table1.tex": formats.latex_table,

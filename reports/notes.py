@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from immersiveflow.core.audio import RATE
 from immersiveflow.core.results import RenderRecord, Results
-from reports.table1 import SATURATED_MARK, SILENT_MARK
+from immersiveflow.core.statistics import ENOUGH_SONGS, MIN_SONGS
+from reports.table1 import CLOSE_MARK, SATURATED_MARK, SILENT_MARK
 
 
 def counted(count: int, noun: str) -> str:
@@ -70,6 +71,21 @@ def _sets(results: Results) -> Iterator[str]:
         )
 
 
+def _sureness(results: Results) -> Iterator[str]:
+    songs = sum(song.compared for song in results.songs)
+    if results.comparisons:
+        yield (
+            f"{CLOSE_MARK} The best is not shown to be separable from the rest "
+            f"(paired over songs, Holm-corrected, at the 5% level)."
+        )
+    if 0 < songs < MIN_SONGS:
+        yield f"With {counted(songs, 'song')} there are no intervals and no tests: those need {MIN_SONGS}."
+    elif 0 < songs < ENOUGH_SONGS:
+        yield f"{songs} songs are too few for firm intervals and tests: use {ENOUGH_SONGS} or more."
+    if results.controls:
+        yield "Controls are made from the reference to give the numbers a scale. They are never ranked."
+
+
 def _findings(renders: list[RenderRecord]) -> Iterator[str]:
     if delays := [render.delay_samples for render in renders if render.delay_samples]:
         yield f"delay of {_span(delays, '+d')} samples removed from {counted(len(delays), 'song')}"
@@ -105,6 +121,7 @@ def reading_notes(results: Results) -> list[str]:
     has_visqol = any(quantity.name == "visqol" for quantity in results.quantities)
     return [
         *_references(results),
+        *_sureness(results),
         *_silence(results),
         *_sets(results),
         *results.caveats,

@@ -1,25 +1,37 @@
 """``report.html``: one file that needs no network."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import re
+from functools import partial
 
-from immersiveflow.core.results import Results
-from reports import notes
-from reports.table1 import blocks
+from immersiveflow.core.markup import html_templates
+from immersiveflow.core.results import REFERENCE, Results
+from reports import notes, paper, scales, table1
+from reports.agreement import agreements
+from reports.verdicts import verdicts
 
 
 def _decibels(value: float | None) -> str:
     return "silent" if value is None else f"{round(value, 1) + 0.0:+.1f}"
 
 
+def _p_text(p: float | None) -> str:
+    return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
 def page(results: Results) -> str:
     """The page's text."""
-    environment = Environment(
-        loader=PackageLoader("reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    templates = html_templates("reports")
+    templates.filters.update(
+        decibels=_decibels, p=_p_text, number=table1.number, heat=scales.heat, label=table1.title
     )
-    environment.filters["decibels"] = _decibels
-    template = environment.get_template("report.html")
-    return template.render(results=results, blocks=blocks(results), notes=notes)
+    templates.filters["unbroken"] = partial(re.sub, " (?=[↑↓])", "\N{NO-BREAK SPACE}")
+    templates.globals.update(
+        notes=notes, paper=paper, scales=scales, CHANNELS=table1.CHANNELS, REFERENCE=REFERENCE
+    )
+    return templates.get_template("report.html").render(
+        results=results,
+        blocks=table1.blocks(results),
+        verdicts=verdicts(results),
+        agreements=agreements(results),
+        labels={quantity.name: quantity.label for quantity in results.quantities},
+    )

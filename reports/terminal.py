@@ -11,21 +11,27 @@ from reports.table1 import Block, blocks
 
 
 def _block(block: Block, label_width: int, width: int | None) -> list[Text]:
-    channels = block.quantity.channels
-    cell_width = max(len(cell.text) for cells in block.rows.values() for cell in cells) + 1
-    fitting = len(channels) if width is None else max((width - label_width) // (cell_width + 1), 1)
-    parts = -(-len(channels) // fitting)
-    step = -(-len(channels) // parts)
+    cells = [cell for row in block.rows.values() for cell in row]
+    marks = max(1, *(len(cell.mark) for cell in cells))
+    sizes = [max(len(head), *(len(cell.text) for cell in cells)) + 1 for head in block.columns]
+    parts: list[list[int]] = [[]]
+    for column, size in enumerate(sizes):
+        if (
+            parts[-1]
+            and width
+            and label_width + sum(sizes[n] + marks for n in parts[-1]) + size + marks > width
+        ):
+            parts.append([])
+        parts[-1].append(column)
     lines = []
-    for at in range(0, len(channels), step):
-        heads = "".join(f"{channel:>{cell_width}} " for channel in channels[at : at + step])
+    for part in parts:
+        heads = "".join(block.columns[n].rjust(sizes[n]) + " " * marks for n in part)
         lines += [Text(), Text(set_cell_size(block.title, label_width) + heads, style="underline")]
-        for system, cells in block.rows.items():
+        for system, row in block.rows.items():
             line = Text(set_cell_size(system, label_width))
-            for cell in cells[at : at + step]:
-                line.append(
-                    f"{cell.text:>{cell_width}}{cell.mark:1}", style="bold green" if cell.best else ""
-                )
+            for n in part:
+                text = row[n].text.rjust(sizes[n]) + row[n].mark.ljust(marks)
+                line.append(text, style="bold green" if row[n].best else "")
             lines.append(line)
     return lines
 

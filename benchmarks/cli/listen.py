@@ -149,3 +149,8 @@ def analyze(
     for note in analysis.notes:
         typer.echo(note, err=True)
     typer.echo(f"Report: {out / 'report.html'}")
+    for folder in filter(Path.is_dir, sources):
+        from benchmarks.listening import add_to_run
+
+        if run := add_to_run(folder, analysis):
+            typer.echo(f"How each metric correlates with these ratings is now in {run / 'report.html'}")

@@ -4,9 +4,10 @@ From 0 upwards, lower is better. It is biased upwards in small sets, so compare 
 CLAP it depends on level. Silent clips belong to their set like any other.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from benchmarks.metrics.embedders import Pretrained, Runtime
 from immersiveflow.core.digest import code_digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.metric import Embedding, Quantity, Value
+from immersiveflow.core.metric import BySong, Embedding, Quantity, SetValue
+from immersiveflow.core.statistics import MIN_SONGS
 
 Matrix = NDArray[np.float64]
 
@@ -50,6 +52,9 @@ class Gaussian:
                 parts = [_triangle(parts)]
         return cls(_triangle(parts), rows)
 
+    def __add__(self, other: "Gaussian") -> "Gaussian":
+        return Gaussian(_triangle([self.triangle, other.triangle]), self.rows + other.rows)
+
     def distance(self, other: "Gaussian") -> float:
         """The squared Fréchet distance, with covariances divided by ``rows - 1``."""
         if min(self.rows, other.rows) < 2:
@@ -63,10 +68,20 @@ class Gaussian:
         return float(np.square(means[0] - means[1]).sum() + max(spread, 0))  # rounding alone can pass zero
 
 
-def _compare(
-    name: str, channel: str, reference: Iterable[Embedding], estimate: Iterable[Embedding]
-) -> list[Value]:
-    return [Value(name, channel, Gaussian.of(reference).distance(Gaussian.of(estimate)))]
+def _pooled(songs: BySong) -> Iterator[Gaussian]:
+    """The whole set; then, given enough songs, the set without each. Each song is read once."""
+    parts = list(map(Gaussian.of, songs))
+    after = list(accumulate(reversed(parts)))[::-1]
+    yield after[0]
+    if len(parts) >= MIN_SONGS:
+        yield after[1]
+        for before, rest in zip_longest(accumulate(parts[:-1]), after[2:]):
+            yield before + rest if rest else before
+
+
+def _compare(name: str, channel: str, reference: BySong, estimate: BySong) -> list[SetValue]:
+    value, *without = map(Gaussian.distance, _pooled(reference), _pooled(estimate))
+    return [SetValue(name, channel, value, without=without)]
 
 
 class Fad:
@@ -76,7 +91,7 @@ class Fad:
         embedder = name.partition(":")[2] or EMBEDDERS[0]
         label = "FAD-CLAP" if name == "fad" else name
         self.embedder = Pretrained(embedder, runtime, stored_as="float16")
-        self.quantities = (Quantity(name, label, higher_is_better=False, enough_clips=100),)
+        self.quantities = (Quantity(name, label, higher_is_better=False, enough_clips=100, lowest=0),)
         self.compare = partial(_compare, name)
 
     def fingerprint(self) -> str:

@@ -5,6 +5,7 @@ marked ``saturated`` and cannot be ranked. One seed of the clustering is noisy, 
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from benchmarks.metrics.embedders import Pretrained, Runtime
 from benchmarks.metrics.mauve import AUTHORS_SEED, Matrix, area, mauve, principal_components
 from immersiveflow.core.digest import code_digest
-from immersiveflow.core.metric import Embedding, Quantity, Status, Value
+from immersiveflow.core.metric import BySong, Embedding, Quantity, SetValue, Status
 
 SEEDS = range(AUTHORS_SEED, AUTHORS_SEED + 32)
 CEILING = -float(np.log(area(np.array([1.0, 0.0]), np.array([0.0, 1.0]))))
@@ -55,12 +56,12 @@ class Mad:
         return f"MAD, mean of {len(SEEDS)} seeds, code {code}; {self.embedder.fingerprint()}"
 
     @staticmethod
-    def compare(channel: str, reference: Iterable[Embedding], estimate: Iterable[Embedding]) -> list[Value]:
+    def compare(channel: str, reference: BySong, estimate: BySong) -> list[SetValue]:
         """The mean over seeds, its standard deviation, and the authors' single seed."""
-        values = mad_by_seed(reference, estimate, SEEDS)
+        values = mad_by_seed(chain(*reference), chain(*estimate), SEEDS)
         mean, single = float(values.mean()), float(values[0])
         return [
-            Value("mad", channel, mean, _status(mean)),
-            Value("mad_sd", channel, float(values.std(ddof=1))),
-            Value("mad_single_seed", channel, single, _status(single)),
+            SetValue("mad", channel, mean, _status(mean)),
+            SetValue("mad_sd", channel, float(values.std(ddof=1))),
+            SetValue("mad_single_seed", channel, single, _status(single)),
         ]

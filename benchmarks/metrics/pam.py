@@ -12,7 +12,7 @@ from immersiveflow.core.metric import Embedding, Quantity
 class Pam:
     """PAM as a `SignalMetric`."""
 
-    quantities = (Quantity("pam", "PAM", higher_is_better=True),)
+    quantities = (Quantity("pam", "PAM", higher_is_better=True, lowest=0, highest=1),)
 
     def __init__(self, runtime: Runtime) -> None:
         self.embedder = Pretrained("msclap-2023", runtime)

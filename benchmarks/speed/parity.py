@@ -67,8 +67,8 @@ class _Comparison:
 
     def check(self, what: str, difference: float, tolerance: float) -> None:
         self.agrees &= bool(difference <= tolerance)
-        verdict = "ok" if difference <= tolerance else "DIFFERS"
-        typer.echo(f"  {what:<58} {difference:8.1e}  {verdict} (limit {tolerance:.0e})")
+        verdict = "within" if difference <= tolerance else "OVER"
+        typer.echo(f"  {what:<58} {difference:8.1e}  {verdict} the float32 limit of {tolerance:.0e}")
 
     def _saved(self, array: Embedding) -> str:
         path = self.folder / f"{time.monotonic_ns()}.npy"

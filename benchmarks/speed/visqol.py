@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import time
+import timeit
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -12,6 +14,8 @@ import typer
 
 from baselines.routings import upmix
 from benchmarks.cli import options
+from benchmarks.metrics.spatial import Spatial
+from benchmarks.metrics.visqol import Visqol
 from benchmarks.metrics.visqol.pair import Reference
 from benchmarks.references import open_references, read_references
 from benchmarks.settings import load_settings
@@ -52,6 +56,16 @@ def _time_pairs(dataset: Dataset, folder: Path, python: Path) -> tuple[float, fl
     return our_s, their_s, np.nanmax(np.abs(differences))
 
 
+def _time_metrics(song: Song, folder: Path) -> list[float]:
+    """The CPU seconds of ViSQOL and of the spatial values for one system's clip, the best of three."""
+    sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in _SYSTEMS)]
+    reference, *outputs = (load(source, 0, song.clips[0].stop) for source in sources)
+    jobs = (partial(metric.score, reference, outputs) for metric in (Visqol(), Spatial()))
+    return [
+        min(timeit.repeat(job, timer=time.process_time, repeat=3, number=1)) / len(_SYSTEMS) for job in jobs
+    ]
+
+
 def _time_run(folder: Path) -> tuple[float, float]:
     """The CPU and wall seconds of the whole command, from an empty cache."""
     argv = [sys.executable, "-m", "benchmarks.cli", "run", "--systems", ",".join(_SYSTEMS), "--workers", "1"]
@@ -73,6 +87,7 @@ def main(data: options.Data = None) -> None:
             for name, source in zip(("data", *_SYSTEMS), [song.reference, *_renders(song)], strict=True):
                 write_audio(folder / name / f"{song.name}.wav", source)
         our_s, their_s, difference = _time_pairs(dataset, folder, python)
+        visqol_s, spatial_s = _time_metrics(dataset.songs[0], folder)
         run_s, run_wall_s = _time_run(folder)
     pairs = sum(len(song.clips) for song in dataset.songs) * len(SURROUND_714) * len(_SYSTEMS)
     timed = len(SURROUND_714) * len(_SYSTEMS)
@@ -83,6 +98,7 @@ def main(data: options.Data = None) -> None:
         f"bench run, {pairs} pairs in {run_wall_s:.1f} s": run_s / pairs,
     }.items():
         typer.echo(f"{label:<44} {1000 * seconds:7.1f} ms {their_s / seconds:6.1f}x")
+    typer.echo(f"One system's twelve channels of a clip: ViSQOL {visqol_s:.2f} s, spatial {spatial_s:.2f} s.")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import soundfile
 
 from immersiveflow.core.audio import Audio, Samples, Source, blocks, load, padded_span, require_finite
@@ -37,7 +38,7 @@ SUFFIXES = frozenset(
     )
 )
 _LAYOUTS = {len(layout): layout for layout in (MONO, STEREO, SURROUND_51, SURROUND_71, SURROUND_714)}
-_PIECE_FRAMES = 4096  # small enough to be transposed within the processor's cache
+_PIECE_SAMPLES = 1 << 17  # small enough to be transposed within the processor's cache
 _OGG_PAGE_FRAMES = 1 << 19
 _MAX_WAV_BYTES = (1 << 32) - (1 << 20)
 
@@ -104,15 +105,16 @@ class AudioFile:
         span, inside, first = padded_span(self, start, stop)
         if not inside.size:
             return span
-        columns = [self.stored.index(name) for name in self.layout.names]
+        rows = [self.layout.index(name) for name in self.stored]
+        step = _PIECE_SAMPLES // len(rows)
         with _decoder(self.path) as file:
             _seek(file, first)
-            for at in range(0, inside.shape[1], _PIECE_FRAMES):
-                target = inside[:, at : at + _PIECE_FRAMES]
+            for at in range(0, inside.shape[1], step):
+                target = inside[:, at : at + step]
                 piece = file.read(target.shape[1], dtype="float32", always_2d=True)
                 if len(piece) < target.shape[1]:
                     raise InputError(f"{self.path} is truncated: it ends early. Copy or export it again.")
-                target[:] = piece.T[columns]
+                target[rows] = piece.T
             if Stamp.of(self.path) != self.stamp:
                 raise InputError(f"{self.path} changed while it was being read. Run the command again.")
         require_finite(inside, self.layout, self.rate, first, self.path)
@@ -189,6 +191,7 @@ def write_audio(path: Path | str, source: Source, comment: str = "") -> None:
     path, layout = Path(path), source.layout
     require_wav_name(path)
     rows = sorted(range(len(layout)), key=lambda row: MASK_BITS.index(layout.names[row]))
+    step = _PIECE_SAMPLES // len(rows)
     small = "WAVEX" if len(layout) > 2 else "WAV"
     container = small if source.frames * len(layout) * 4 < _MAX_WAV_BYTES else "RF64"
     with replacing(path) as partial:
@@ -201,8 +204,8 @@ def write_audio(path: Path | str, source: Source, comment: str = "") -> None:
                     file.comment = comment
                 for block in blocks(source):
                     require_finite(block, layout, source.rate, file.frames, "The output")
-                    for at in range(0, block.shape[1], _PIECE_FRAMES):
-                        file.write(block[rows, at : at + _PIECE_FRAMES].T)
+                    for at in range(0, block.shape[1], step):
+                        file.write(np.stack([block[row, at : at + step] for row in rows], axis=1))
         except soundfile.LibsndfileError as error:
             raise OSError(f"Cannot write {path}: {error.error_string} Is the disk full?") from error
         finish_wav(partial, channel_mask(layout))

@@ -13,7 +13,7 @@ from immersiveflow.core.routing import Route, Routed
 METHOD = "Lo = L + Ltf + 0.7071 (C + Lss + Lrs + Ltb), Ro mirrored, LFE dropped"
 _HALF_POWER = math.sqrt(0.5)
 _SIDE_GAINS = {"": 1.0, "ss": _HALF_POWER, "rs": _HALF_POWER, "tf": 1.0, "tb": _HALF_POWER}
-_ROUTES = (
+ROUTES = (
     *(Route(side + position, side, gain) for side in "LR" for position, gain in _SIDE_GAINS.items()),
     *(Route("C", side, _HALF_POWER) for side in "LR"),
 )
@@ -21,4 +21,4 @@ _ROUTES = (
 
 def downmix(source: Source) -> Source:
     """The stereo fold-down of 7.1.4, or of any part of that layout."""
-    return Routed(source, STEREO, tuple(route for route in _ROUTES if route.source in source.layout.names))
+    return Routed(source, STEREO, tuple(route for route in ROUTES if route.source in source.layout.names))

@@ -1,9 +1,11 @@
-"""Keeping users' text as text in CSV, Markdown and LaTeX."""
+"""Keeping users' text as text in CSV, Markdown, LaTeX and HTML."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
@@ -47,3 +49,14 @@ def markdown_text(text: str) -> str:
 def latex_text(text: str) -> str:
     """Text for a LaTeX paragraph or table cell."""
     return _one_line(text).translate(_LATEX)
+
+
+def html_templates(package: str) -> Environment:
+    """The templates in a package's ``templates`` folder, which escape every value."""
+    return Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

@@ -13,6 +13,8 @@ from immersiveflow.core.layout import SURROUND_714
 Status = Literal["ok", "silent_reference", "silent_output", "saturated", "not_run", "failed"]
 #: What an embedder makes of one mono signal: ``(rows, features)``.
 Embedding = NDArray[Any]
+#: A set's embeddings, song by song. Each song's can be gone through once.
+BySong = Sequence[Iterable[Embedding]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Quantity:
         None for a number by which systems are not ranked.
     enough_clips
         With fewer clips than this, reports say that the number means little.
+    lowest, highest
+        Its range, to which intervals are cut.
     """
 
     name: str
@@ -32,6 +36,13 @@ class Quantity:
     higher_is_better: bool | None
     channels: tuple[str, ...] = SURROUND_714.names
     enough_clips: int = 1
+    lowest: float | None = None
+    highest: float | None = None
+
+    @property
+    def of_scene(self) -> bool:
+        """Whether it has one value for the whole scene, under the channel ``all``."""
+        return self.channels == ("all",)
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,13 @@ class Value:
     channel: str
     value: float | None
     status: Status = "ok"
+
+
+@dataclass(frozen=True)
+class SetValue(Value):
+    """A value of two sets, and what it becomes without each song in turn, if it is to have an interval."""
+
+    without: Sequence[float] = ()
 
 
 def silence_status(silent_reference: bool, silent_output: bool) -> Status:
@@ -108,7 +126,5 @@ class SetMetric(Metric, Protocol):
     def embedder(self) -> Embedder:
         """Its model."""
 
-    def compare(
-        self, channel: str, reference: Iterable[Embedding], estimate: Iterable[Embedding]
-    ) -> list[Value]:
+    def compare(self, channel: str, reference: BySong, estimate: BySong) -> list[SetValue]:
         """A value for each quantity."""

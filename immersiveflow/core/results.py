@@ -1,8 +1,11 @@
 """Everything a run found, as plain tables. Reports read nothing else."""
 
 import json
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,6 +16,10 @@ from immersiveflow.core.metric import Quantity, Status
 
 FILE_NAME = "results.json"
 FORMAT = 1
+#: The channel of a mean over the loudspeakers.
+MEAN = "mean"
+#: The key of the reference among systems' media. No system has this name.
+REFERENCE = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +47,8 @@ class Summary:
         Clips left out because the reference's channel is silent.
     silent_outputs
         How many of the ``n`` clips the system left silent.
+    without
+        The value with each song left out, from which intervals and tests are made.
     """
 
     system: str
@@ -52,6 +61,67 @@ class Summary:
     status: Status
     silent_references: int = 0
     silent_outputs: int = 0
+    without: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A paired test of two systems on one channel, as ``a`` less ``b``. None where songs are too few."""
+
+    metric: str
+    channel: str
+    a: str
+    b: str
+    difference: float
+    ci_low: float | None
+    ci_high: float | None
+    p: float | None
+    p_holm: float | None
+
+
+@dataclass(frozen=True)
+class Audition:
+    """A clip that is among the worst of some systems, by ``metric``, for headphones.
+
+    Attributes
+    ----------
+    means
+        Those systems' means over the speakers.
+    mp3s
+        In base64, by system or `REFERENCE`.
+    """
+
+    song: str
+    start_s: float
+    metric: str
+    means: dict[str, float]
+    mp3s: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Spectrograms:
+    """One clip's log-mel spectrograms: a PNG in base64, of twelve panels, by system or `REFERENCE`."""
+
+    song: str
+    start_s: float
+    stop_s: float
+    images: dict[str, str]
+
+    @property
+    def systems(self) -> list[str]:
+        """Those that have an image."""
+        return [name for name in self.images if name != REFERENCE]
+
+
+@dataclass(frozen=True)
+class Rating:
+    """Listeners' mean rating, after screening, of one system on one clip."""
+
+    system: str
+    song: str
+    clip: int
+    mean: float
+    listeners: int
 
 
 @dataclass(frozen=True)
@@ -122,7 +192,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class Results:
-    """A finished run. ``signature`` lists everything that decides its numbers."""
+    """A finished run.
+
+    Attributes
+    ----------
+    signature
+        Everything that decides its numbers.
+    overall
+        Each system's means over the loudspeakers, under the channel `MEAN`.
+    ratings
+        Those of its listening test. They come later, and are kept in a file of their own.
+    """
 
     signature: dict[str, str]
     settings: dict[str, Any]
@@ -134,6 +214,17 @@ class Results:
     summary: tuple[Summary, ...]
     scores: tuple[Score, ...]
     caveats: tuple[str, ...] = ()
+    controls: tuple[str, ...] = ()
+    overall: tuple[Summary, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    auditions: tuple[Audition, ...] = ()
+    spectrograms: Spectrograms | None = None
+    ratings: tuple[Rating, ...] = ()
+
+    @property
+    def ranked(self) -> list[str]:
+        """The systems that are not controls."""
+        return [system for system in self.systems if system not in self.controls]
 
     @property
     def signature_id(self) -> str:
@@ -147,7 +238,12 @@ class Results:
 
     def to_json(self) -> str:
         """The content of ``results.json``."""
-        return json.dumps({"format": FORMAT, **_ADAPTER.dump_python(self, mode="json")}, indent=1) + "\n"
+        return (
+            json.dumps(
+                {"format": FORMAT, **_ADAPTER.dump_python(self, mode="json", exclude={"ratings"})}, indent=1
+            )
+            + "\n"
+        )
 
     @staticmethod
     def load(folder: Path | str) -> "Results":
@@ -169,3 +265,13 @@ class Results:
 
 
 _ADAPTER = TypeAdapter(Results)
+
+
+def clip_means(scores: Iterable[Score], metric: str) -> dict[tuple[str, str, int], float]:
+    """A quantity by system, song and clip, as its mean over the channels that count, less the LFE."""
+    values: dict[tuple[str, str, int], list[float]] = defaultdict(list)
+    for s in scores:
+        counts = s.metric == metric and s.channel != "LFE" and s.status != "silent_reference"
+        if counts and s.clip is not None and s.value is not None:
+            values[s.system, s.song, s.clip].append(s.value)
+    return {key: fmean(of_clip) for key, of_clip in values.items()}

@@ -67,7 +67,9 @@ def row(results, system):
 def test_a_run_scores_what_score_does_and_reads_back(songs):
     renders(songs, change=lambda audio: changed(audio, audio.samples + noise(1.5, 9).samples))
     results = go("mine")
-    pairs = [[v.value for v in score(f"data/{song}.wav", f"renders/mine/{song}.wav")] for song in songs]
+    pairs = [
+        [v.value for v in score(f"data/{song}.wav", f"renders/mine/{song}.wav", ["visqol"])] for song in songs
+    ]
     assert row(results, "mine") == pytest.approx(np.mean(pairs, axis=0), abs=1e-12)
     assert max(row(results, "mine")) < 4.6
     assert results.complete

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.metrics import fad
+from benchmarks.metrics.embedders import Runtime
 from benchmarks.metrics.fad import Gaussian
 from benchmarks.metrics.mad import CEILING, Mad, mad_by_seed
 from benchmarks.speed.parity import FAD_SETS, MAD_SETS, our_fad
@@ -46,6 +47,14 @@ def test_fad_of_a_set_that_is_folded_as_it_streams(monkeypatch):
     assert distance(*sets) == pytest.approx(whole, rel=1e-10)
 
 
+@pytest.mark.parametrize("songs", [2, 3, 5])
+def test_fad_without_each_song(songs):
+    reference, estimate = sets = probe_sets(songs, 6, 4, 0)
+    [found] = fad.Fad("fad", Runtime()).compare("L", reference[:, None], estimate[:, None])
+    expected = [distance(*np.delete(sets, song, axis=1)) for song in range(songs)] if songs > 2 else []
+    assert [found.value, *found.without] == pytest.approx([distance(*sets), *expected])
+
+
 def test_fad_needs_two_rows():
     with pytest.raises(InputError, match="more than 1 s"):
         distance(*probe_sets(1, 1, 4, 0))
@@ -59,7 +68,7 @@ def test_single_seed_mad_equals_mauve_text():
 
 def test_mad_reports_the_mean_its_spread_and_the_authors_seed():
     sets = probe_sets(*MAD_SETS[-1])
-    mean, spread, single = (value.value for value in Mad.compare("L", *sets))
+    mean, spread, single = (value.value for value in Mad.compare("L", *sets[:, None]))
     values = mad_by_seed(*sets, range(25, 57))
     assert (mean, spread, single) == pytest.approx(
         (values.mean(), values.std(ddof=1), STORED["mad"][-1]), abs=1e-6
@@ -68,9 +77,9 @@ def test_mad_reports_the_mean_its_spread_and_the_authors_seed():
 
 
 def test_mad_ignores_the_order_of_files():
-    reference, estimate = probe_sets(60, 1, 32, 0)
+    reference, estimate = probe_sets(60, 1, 32, 0)[:, None]
     assert Mad.compare("L", reference, estimate) == Mad.compare(
-        "L", reference[::-1], np.roll(estimate, 7, axis=0)
+        "L", reference[:, ::-1], np.roll(estimate, 7, axis=1)
     )
 
 
@@ -83,7 +92,7 @@ def test_mad_of_a_set_against_itself_is_zero(clips, seed):
 
 @pytest.mark.parametrize("silent", [False, True])
 def test_separate_sets_saturate(silent):
-    reference, estimate = probe_sets(60, 1, 16, 0)
+    reference, estimate = probe_sets(60, 1, 16, 0)[:, None]
     mean, spread, single = Mad.compare("L", reference + 30, (not silent) * estimate - 30)
     assert (mean.value, CEILING, spread.value) == pytest.approx((5.503597, 5.503597, 0), abs=1e-6)
     assert mean.status == single.status == "saturated"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from listening_test.statistics import crossed_mean, holm, pooled_p
+from listening_test.statistics import crossed_mean, pooled_p
 
 SCORES = st.lists(st.integers(0, 100), min_size=2, max_size=140).filter(lambda scores: len(set(scores)) > 1)
 
@@ -60,7 +60,3 @@ def test_simulated_null_differences_give_at_most_6_percent_false_positives(sprea
 
 def test_a_simulated_difference_of_ten_points_is_usually_found():
     assert rejections(10, (5, 5, 18), 10) > 0.9
-
-
-def test_holm_steps_down_over_the_tests_that_were_made():
-    assert holm([0.04, None, 0.01, 0.03, 0.9]) == pytest.approx([0.09, None, 0.04, 0.09, 0.9])

@@ -1,5 +1,8 @@
 """The wav2vec 2.0 architecture (Baevski et al., 2020), which MERT (Li et al., 2024) shares."""
 
+import threading
+
+import numpy as np
 import soxr
 import torch
 from torch import Tensor
@@ -11,42 +14,42 @@ from benchmarks.metrics.networks.sinc import Resampler, kaiser
 from immersiveflow.core.audio import RATE, Samples
 
 _CHANNELS = 512
-_FIRST_KERNEL, _FIRST_STRIDE = 10, 5
-_KERNELS = (3, 3, 3, 3, 2, 2)  # of the later convolutions, each with a stride of 2
+_KERNELS, _FIRST_STRIDE = (10, 3, 3, 3, 3, 2, 2), 5  # the later strides are 2
 _HOP, _REACH = 64, 79  # of one frame, in outputs of the first convolution
-_CPU_FRAMES, _GPU_FRAMES = 64, 256  # at a time: all of a clip's first layer would take 100 MB
+_CPU_FRAMES = 128  # at a time, so that the later layers work within the processor's cache
+_FEW_THREADS = threading.Semaphore(4)  # the convolutions hold 200 MB a clip, for a sixth of its time
 _POSITION_KERNEL, _POSITION_GROUPS = 128, 16
 _TO_16K = Resampler(16_000, zeros=64, rolloff=0.9475937167399596, window=kaiser)
 
 
 class _Convolutions:
-    """Waveforms to frames of 512, as matrix products over a stretch of time at a time."""
+    """Waveforms to frames of 512.
+
+    These are the reference's own operations. Trained weights magnify any other rounding here past 1e-4.
+    """
 
     def __init__(self, build: Builder, name: str) -> None:
-        self._first = build.take(f"{name}.0.conv.weight", _CHANNELS, 1, _FIRST_KERNEL)[:, 0].double()
         self._norm = build.norm(f"{name}.0.layer_norm", _CHANNELS)
-        self._later = [
-            build.dense_of(
-                build.take(f"{name}.{n}.conv.weight", _CHANNELS, _CHANNELS, size).mT.flatten(1), gelu="none"
+        self._weights = [
+            build.take(f"{name}.{n}.conv.weight", _CHANNELS, _CHANNELS if n else 1, size).to(
+                build.dtype if n else torch.float32
             )
-            for n, size in enumerate(_KERNELS, start=1)
+            for n, size in enumerate(_KERNELS)
         ]
 
     def __call__(self, waves: Tensor) -> Tensor:
-        # The first layer is normalised over all time. Its mean and variance follow from those of its input.
-        taps = waves.unfold(1, _FIRST_KERNEL, _FIRST_STRIDE).double()
-        taps = taps - taps.mean(1, keepdim=True)
-        variance = ((self._first @ (taps.mT @ taps / taps.shape[1])) * self._first).sum(-1, keepdim=True)
-        weights = (self._first * self._norm.weight[:, None] / (variance + 1e-5).sqrt()).float().mT
-        step = _HOP * (_CPU_FRAMES if waves.is_cpu else _GPU_FRAMES)
-        frames = []
-        for start in range(0, taps.shape[1] - _REACH + 1, step):
-            stretch = taps[:, start : start + step + _REACH - _HOP].float()
-            x = functional.gelu(torch.baddbmm(self._norm.bias, stretch, weights))
-            for dense, size in zip(self._later, _KERNELS, strict=True):
-                x = dense(x.flatten(1).unfold(1, size * _CHANNELS, 2 * _CHANNELS))
-            frames.append(x)
-        return torch.cat(frames, 1)
+        with _FEW_THREADS:
+            x = functional.conv1d(waves[:, None], self._weights[0], stride=_FIRST_STRIDE)
+            x = functional.group_norm(x, _CHANNELS, self._norm.weight, self._norm.bias)
+            step = _HOP * _CPU_FRAMES if x.is_cpu else x.shape[2]
+            starts = range(0, x.shape[2] - _REACH + 1, step)
+            return torch.cat([self._later(x[..., at : at + step + _REACH - _HOP]) for at in starts], 2).mT
+
+    def _later(self, x: Tensor) -> Tensor:
+        x = functional.gelu(x.contiguous())
+        for weight in self._weights[1:]:
+            x = functional.gelu(functional.conv1d(x.to(weight.dtype), weight, stride=2))
+        return x
 
 
 def _block(build: Builder, name: str, width: int, norm_first: bool) -> Block:
@@ -78,26 +81,33 @@ class _Encoder:
         parts = ("weight_g", "weight_v") if old else [f"parametrizations.weight.original{n}" for n in "01"]
         length = build.take(f"{name}.{parts[0]}", 1, 1, _POSITION_KERNEL)
         direction = build.take(f"{name}.{parts[1]}", width, width // _POSITION_GROUPS, _POSITION_KERNEL)
-        self._position = (direction * (length / direction.square().sum((0, 1)).sqrt())).to(build.dtype)
-        self._position_bias = build.take(f"{name}.bias", width)
+        self._position = torch._weight_norm(direction, length, 2).to(build.dtype)
+        self._position_bias = build.take(f"{name}.bias", width).to(build.dtype)
         self._norm, self._norm_first = build.norm(f"{prefix}encoder.layer_norm", width), norm_first
         self._blocks = [_block(build, f"{prefix}encoder.layers.{n}", width, norm_first) for n in range(depth)]
         build.tensors.finish(r"masked_spec_embed$|^lm_head\.")
 
     def __call__(self, waves: Tensor) -> Tensor:
         x = self._project(self._feature_norm(self._convolutions(waves)))
+        padding = _POSITION_KERNEL // 2
         position = functional.conv1d(
-            x.mT, self._position, padding=_POSITION_KERNEL // 2, groups=_POSITION_GROUPS
+            x.mT, self._position, self._position_bias, 1, padding, 1, _POSITION_GROUPS
         )
-        x = x.float() + functional.gelu(position.mT[:, :-1] + self._position_bias)
+        x = x.float() + functional.gelu(position[..., :-1]).mT
         x = x if self._norm_first else self._norm(x)
         for block in self._blocks:
             x = block(x)
         return self._norm(x) if self._norm_first else x
 
 
+def _mean(values: Samples) -> np.float32:
+    """Summed in the order of NumPy 1, which the reference tools run on. One last bit can grow to 1e-3."""
+    return np.float32(sum(values[at : at + 8192].sum() for at in range(0, len(values), 8192)) / len(values))
+
+
 def _standardised(wave: Samples) -> Tensor:
-    return torch.from_numpy((wave - wave.mean()) / (wave.var() + 1e-7) ** 0.5)
+    centred = wave - _mean(wave)
+    return torch.from_numpy(centred / np.float32(np.sqrt(float(_mean(centred * centred)) + 1e-7)))
 
 
 class Mert:

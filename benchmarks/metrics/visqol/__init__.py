@@ -16,7 +16,7 @@ from immersiveflow.core.metric import Quantity, Value, silence_status
 class Visqol:
     """ViSQOL as a `ClipMetric`."""
 
-    quantities = (Quantity("visqol", "ViSQOL", higher_is_better=True),)
+    quantities = (Quantity("visqol", "ViSQOL", higher_is_better=True, lowest=1, highest=5),)
 
     def fingerprint(self) -> str:
         """The variant, and a digest of its code and model."""
