@@ -92,7 +92,12 @@ class Command:
         with log.open("wb") as file:
             try:
                 process = subprocess.Popen(
-                    argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, cwd=self.folder, process_group=0
+                    argv,
+                    stdin=subprocess.DEVNULL,
+                    stdout=file,
+                    stderr=file,
+                    cwd=self.folder,
+                    start_new_session=True,
                 )
             except OSError as error:
                 return f"could not be started ({error.strerror})"
@@ -102,7 +107,9 @@ class Command:
             return f"was stopped at its time limit of {self.timeout_s:g} s (timeout_s)"
         finally:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+                if os.name == "posix":
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
             process.wait()
 
 

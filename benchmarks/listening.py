@@ -74,7 +74,7 @@ def create(
 def add_to_run(test: Path | str, analysis: Analysis) -> Path | None:
     """Put a test's screened ratings in its run's report, and return that run's folder.
 
-    None if the run has gone, or holds other results by now.
+    None if no rating passed screening, or if the run has gone or holds other results by now.
     """
     try:
         origin = _Origin.model_validate_json(Path(test, _ORIGIN_FILE).read_bytes())
@@ -92,4 +92,4 @@ def add_to_run(test: Path | str, analysis: Analysis) -> Path | None:
         origin.run, [Rating(*key, clips[key[1]], fmean(given), len(given)) for key, given in scores.items()]
     )
     report(origin.run)
-    return origin.run
+    return origin.run if scores else None

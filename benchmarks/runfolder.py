@@ -65,7 +65,11 @@ def _figures(results: Results) -> dict[str, bytes]:
         return {name: base64.b64encode(content).decode() for name, content in figures(results).items()}
 
     # The signature decides the numbers; names and the order of systems decide the rest.
-    names = (results.systems, [song.name for song in results.songs], [q.name for q in results.quantities])
+    names = (
+        results.systems,
+        [(s.name, s.digest) for s in results.songs],
+        [q.name for q in results.quantities],
+    )
     code = code_digest(Path(reports.__file__).parent, Path(__file__).with_name("exhibits.py"))
     drawn = Cache.default().keep(
         "figures", digest(code, results.signature, names, list(map(str, results.problems))), draw

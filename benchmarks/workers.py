@@ -45,12 +45,12 @@ def _end_with(parent: int) -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        _thread.interrupt_main(signal.SIGUSR2)
+        _thread.interrupt_main(signal.SIGTERM)
         time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGUSR2, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=watch, daemon=True).start()
 
 

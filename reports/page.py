@@ -5,6 +5,7 @@ from functools import partial
 
 from immersiveflow.core.markup import html_templates
 from immersiveflow.core.results import REFERENCE, Results
+from immersiveflow.core.statistics import ENOUGH_SONGS
 from reports import notes, paper, scales, table1
 from reports.agreement import agreements
 from reports.verdicts import verdicts
@@ -15,7 +16,9 @@ def _decibels(value: float | None) -> str:
 
 
 def _p_text(p: float | None) -> str:
-    return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return (
+        "" if p is None else ("p < 0.001" if p < 0.001 else f"p = {p:.3f}").replace(" ", "\N{NO-BREAK SPACE}")
+    )
 
 
 def page(results: Results) -> str:
@@ -29,6 +32,7 @@ def page(results: Results) -> str:
         notes=notes, paper=paper, scales=scales, CHANNELS=table1.CHANNELS, REFERENCE=REFERENCE
     )
     return templates.get_template("report.html").render(
+        ENOUGH_SONGS=ENOUGH_SONGS,
         results=results,
         blocks=table1.blocks(results),
         verdicts=verdicts(results),

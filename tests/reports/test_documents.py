@@ -1,8 +1,9 @@
 import csv
+import gzip
 import json
 import re
 import subprocess
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -115,11 +116,16 @@ def test_latex_compiles_and_keeps_names(program):
     assert "[red]x|y\\" in text
 
 
-def test_a_run_stored_in_format_1_opens():
-    Path("results.json").write_bytes((Path(__file__).parent / "results_format_1.json").read_bytes())
+def test_a_run_stored_in_format_1_opens_whole():
+    stored = gzip.decompress(Path(__file__).with_name("results_format_1.json.gz").read_bytes())
+    Path("results.json").write_bytes(stored)
+    rating = {"system": "mine", "song": "one", "clip": 0, "mean": 80.5, "listeners": 2}
+    Path("listening.json").write_text(json.dumps({"format": 1, "ratings": [rating]}))
     results = report(".")
-    assert (results.systems, len(results.scores)) == (("stereo", "mine", "halo"), 36)
+    assert json.loads(results.to_json()) == json.loads(stored)
+    assert list(map(asdict, results.ratings)) == [rating]
     assert "delay of +100 samples removed" in Path("table1.md").read_text()
+    assert Path("figures/figure3-2-mine.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize(
