@@ -59,10 +59,22 @@ class Command:
                 raise UnavailableError(f"{path} is listed under `depends` but does not exist.")
         named = [self.folder / word.rpartition("=")[2] for word in self.argv[1:]]
         roots = [self.program(), *filter(_is_code_or_data, named), *self.depends]
+        roots += self._python_sources(roots)
+        installed = self.program().parent.parent.glob("lib/python*/site-packages/*.dist-info")
+        packages = sorted(path.name for path in installed)
         files = [path for root in roots for path in (root, *sorted(root.rglob("*"))) if path.is_file()]
         contents = [file_digest(path) for path in files if "__pycache__" not in path.parts]
-        identity = digest(self.argv, self.order, self.override, contents)
+        identity = digest(self.argv, self.order, self.override, contents, packages)
         return f"command {Path(self.argv[0]).name} {identity[:SHORT]}"
+
+    def _python_sources(self, named: list[Path]) -> list[Path]:
+        """What a Python program is likely to import: the package after ``-m``, and the modules beside it."""
+        if Path(self.argv[0]).name.startswith("python") and "-m" in self.argv[:-1]:
+            package = self.argv[self.argv.index("-m") + 1].partition(".")[0]
+            return [self.folder / package, *sorted(self.folder.glob("*.py"))]
+        return [
+            path for script in named if script.suffix == ".py" for path in sorted(script.parent.glob("*.py"))
+        ]
 
     def upmix(self, stereo: Source) -> Source:
         """Run the program on one song. Its output file is removed along with the returned source."""

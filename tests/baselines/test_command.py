@@ -50,11 +50,27 @@ def test_the_fingerprint_follows_the_files_that_decide_the_output(tmp_path):
         (tmp_path / folder).mkdir()
     command = script("pass", "--plugin=mine.vst3", depends=(tmp_path / "weights",))
     prints = [command.fingerprint(), command.fingerprint()]
-    for name in ("tool.py", "mine.vst3/binary", "weights/a"):
+    for name in ("tool.py", "imported.py", "mine.vst3/binary", "weights/a"):
         (tmp_path / name).write_text("edited")
         prints.append(command.fingerprint())
     assert prints[0] == prints[1]
-    assert len(set(prints)) == 4
+    assert len(set(prints)) == 5
+
+
+def test_the_fingerprint_follows_a_module_and_the_packages_of_its_environment(tmp_path):
+    (tmp_path / "env/bin").mkdir(parents=True)
+    (tmp_path / "env/bin/python").touch(0o755)
+    command = Command(("env/bin/python", "-m", "mine.cli", "{input}", "{output}"))
+    prints = {command.fingerprint()}
+    for name in (
+        "mine/deep/model.py",
+        "mine.py",
+        "env/lib/python3.11/site-packages/upmixer-2.dist-info/RECORD",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("new")
+        prints.add(command.fingerprint())
+    assert len(prints) == 4
 
 
 def test_a_missing_program_is_unavailable(monkeypatch):
