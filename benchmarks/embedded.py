@@ -1,7 +1,7 @@
 """The measure step for metrics that embed: index the signals, embed the new ones, and compare."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, dataclass, field
 from functools import cached_property, partial
 from itertools import chain, groupby
@@ -26,6 +26,8 @@ from immersiveflow.core.metric import (
 )
 from immersiveflow.core.results import Summary
 
+#: Each clip's signals by channel.
+Indexed = dict[Clip, dict[str, Signal]]
 Compare = Callable[[str, BySong, BySong], list[SetValue]]
 
 
@@ -124,6 +126,21 @@ def _summary(cell: _Cell, value: SetValue) -> Summary:
     )
 
 
+def _cells(references: Indexed, outputs: Mapping[str, Indexed], pooled: bool) -> Iterator[_Cell]:
+    """A cell for each system and channel. Sets hold only the clips that every system has."""
+    shared = set(references).intersection(*outputs.values())
+    for system, output in outputs.items():
+        clips = [clip for clip in output if clip in shared or not pooled]
+        for channel in references[clips[0]] if clips else ():
+            ours, theirs = ([side[clip][channel] for clip in clips] for side in (references, output))
+            yield _Cell(system, channel, clips, ours, theirs, pooled)
+
+
+def _clip_values(name: str, cell: _Cell, values: list[SetValue]) -> Iterator[tuple[Clip, Value]]:
+    for clip, value, ours, theirs in zip(cell.clips, values, cell.reference, cell.output, strict=True):
+        yield clip, Value(name, cell.channel, value.value, silence_status(ours.silent, theirs.silent))
+
+
 def measure_embedded(
     references: Mapping[Clip, Excerpt],
     outputs: Mapping[str, Mapping[Clip, Excerpt]],
@@ -147,42 +164,29 @@ def measure_embedded(
     places = {
         signal.digest: (of, channel) for of, found in signals.items() for channel, signal in found.items()
     }
-    readable: dict[str, list[Clip]] = defaultdict(list)
+    heard = {clip: signals[excerpt] for clip, excerpt in references.items() if excerpt in signals}
+    readable: dict[str, Indexed] = defaultdict(dict)
     for system, clips in outputs.items():
         for clip, excerpt in clips.items():
-            errors = [
-                found
-                for each in (references[clip], excerpt)
-                if isinstance(found := indexed[each], BenchError)
-            ]
-            if errors:
-                result.by_clip[clip] |= {(system, key): errors[0] for key in embedding}
+            found = indexed[excerpt if clip in heard else references[clip]]
+            if isinstance(found, BenchError):
+                result.by_clip[clip] |= {(system, key): found for key in embedding}
             else:
-                readable[system].append(clip)
-    shared = set(references).intersection(*readable.values())
+                readable[system][clip] = found
 
+    rows: dict[tuple[Clip, str, str], list[Value]] = defaultdict(list)
     for key, metric in embedding.items():
-        pooled, cells = isinstance(metric, SetMetric), []
-        for system, all_clips in readable.items():
-            used = [clip for clip in all_clips if clip in shared or not pooled]
-            for channel in signals[references[used[0]]] if used else ():
-                ours, theirs = (
-                    [signals[side[c]][channel] for c in used] for side in (references, outputs[system])
-                )
-                cells.append(_Cell(system, channel, used, ours, theirs, pooled))
+        cells = list(_cells(heard, readable, pooled=isinstance(metric, SetMetric)))
         for cell, values in _measure(metric, cells, places, workers).items():
             if isinstance(values, BenchError):
                 result.failures.setdefault((cell.system, key), values)
-            elif pooled:
+            elif cell.pooled:
                 result.pooled += (_summary(cell, value) for value in values)
             else:
-                for clip, value, one, other in zip(
-                    cell.clips, values, cell.reference, cell.output, strict=True
-                ):
-                    row = result.by_clip[clip].setdefault((cell.system, key), [])
-                    assert isinstance(row, list)
-                    status = silence_status(one.silent, other.silent)
-                    row.append(Value(metric.quantities[0].name, cell.channel, value.value, status))
+                for clip, value in _clip_values(metric.quantities[0].name, cell, values):
+                    rows[clip, cell.system, key].append(value)
+    for (clip, system, key), row in rows.items():
+        result.by_clip[clip][system, key] = row
     return result
 
 
