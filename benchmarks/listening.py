@@ -14,6 +14,7 @@ from benchmarks.replay import open_run
 from benchmarks.runfolder import report, save_ratings
 from benchmarks.workers import Listener
 from immersiveflow.core.dataset import CLIP_S
+from immersiveflow.core.digest import shuffled
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.files import write_text
 from immersiveflow.core.results import Rating, Results
@@ -21,7 +22,6 @@ from listening_test.analysis import Analysis
 from listening_test.create import create_test
 from listening_test.ears import Head
 from listening_test.plan import Design, Plan
-from listening_test.schedule import shuffled
 from listening_test.stimuli import Song
 
 _ORIGIN_FILE = "origin.json"

@@ -34,8 +34,8 @@ def split_system(entry: str) -> tuple[str, str | None]:
     return (entry, None) if at < 0 else (entry[:at].strip(), entry[at + 1 :].strip())
 
 
-def _items(value: Any) -> Any:
-    """A list as it is, or text as its comma-separated items."""
+def comma_items(value: Any) -> Any:
+    """Text as its comma-separated items; anything else as it is."""
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
@@ -73,7 +73,7 @@ def _placeholders(argv: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Location = Annotated[Path, AfterValidator(_located)]
-Listed = BeforeValidator(_items)
+Listed = BeforeValidator(comma_items)
 
 
 class _Strict(BaseModel):

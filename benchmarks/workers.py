@@ -25,7 +25,7 @@ Finished = Generator[tuple[K, T | BenchError], None, None]
 
 MAX_WORKERS = 256
 _DEFAULT_MAX_WORKERS = 16
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Listener:
@@ -159,7 +159,7 @@ class Workers:
 
         if self._pool is None:
             self._pool = ProcessPoolExecutor(
-                self.size, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.size, initializer=_end_with, initargs=(os.getpid(),), env=ONE_THREAD
             )
         executor: Executor = self._pool
         return executor

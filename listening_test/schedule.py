@@ -1,10 +1,9 @@
 """What each listener hears, in what order. Orders come from hashes, so no library release changes them."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from immersiveflow.core.digest import seed_for
+from immersiveflow.core.digest import shuffled
 from listening_test.plan import Item, Plan
 
 
@@ -13,11 +12,6 @@ class Page(NamedTuple):
 
     item: Item
     conditions: tuple[str, ...]
-
-
-def shuffled(names: Iterable[str], seed: int, *purpose: str) -> list[str]:
-    """Names in a seeded order."""
-    return sorted(names, key=lambda name: seed_for(seed, *purpose, name))
 
 
 def pages(plan: Plan, seat: int) -> list[Page]:

@@ -91,8 +91,8 @@ def _findings(renders: list[RenderRecord]) -> Iterator[str]:
         yield f"delay of {_span(delays, '+d')} samples removed from {counted(len(delays), 'song')}"
     if unclear := sum(render.delay_samples is None for render in renders):
         yield f"no clear delay in {counted(unclear, 'song')}, so none removed"
-    if gains := [round(render.gain_db, 1) + 0.0 for render in renders if render.gain_db is not None]:
-        yield f"fold-down gain {_span(gains, '+.1f')} dB, left as it is"
+    if gains := [render.gain_db for render in renders if render.gain_db is not None]:
+        yield f"fold-down gain {_span(gains, '+z.1f')} dB, left as it is"
     if rates := [render.rate for render in renders if render.rate != RATE]:
         yield f"resampled from {_span(rates, 'd')} Hz"
     if missing := [render.missing_s for render in renders if render.missing_s]:

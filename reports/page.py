@@ -12,7 +12,7 @@ from reports.verdicts import verdicts
 
 
 def _decibels(value: float | None) -> str:
-    return "silent" if value is None else f"{round(value, 1) + 0.0:+.1f}"
+    return "silent" if value is None else f"{value:+z.1f}"
 
 
 def _p_text(p: float | None) -> str:

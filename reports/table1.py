@@ -19,12 +19,12 @@ _HOLES: dict[Status, str] = {"not_run": "not run", "silent_reference": "no ref."
 
 def number(value: float) -> str:
     """A value as tables print it."""
-    return f"{round(value, DECIMALS) + 0.0:.{DECIMALS}f}"
+    return f"{value:z.{DECIMALS}f}"
 
 
 def _brief(value: float) -> str:
     decimals = 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 or not value else DECIMALS
-    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+    return f"{value:z.{decimals}f}"
 
 
 def title(quantity: Quantity) -> str:

@@ -86,6 +86,7 @@ def create(
     """Make stimuli, a plan and a webMUSHRA config from a finished run."""
     from benchmarks import listening
     from benchmarks.cli.progress import display
+    from benchmarks.settings import comma_items
     from listening_test.plan import CONFIGS, Design
 
     design = Design.checked(
@@ -97,7 +98,7 @@ def create(
         question=question,
         consent=consent,
     )
-    names = None if systems is None else [name.strip() for name in systems.split(",") if name.strip()]
+    names = comma_items(systems)
     with display() as listener:
         plan = listening.create(run, out, names, design, _head(sofa, raw, angles), listener)
     typer.echo(

@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from benchmarks.workers import ONE_THREAD
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import UnavailableError
-
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
 def environment(*steps: Sequence[str]) -> Path:
@@ -31,7 +30,7 @@ def environment(*steps: Sequence[str]) -> Path:
 
 def use_one_core() -> None:
     """Keep this process, and those that it starts, on one core."""
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    os.environ.update(ONE_THREAD, NUMBA_NUM_THREADS="1")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 

@@ -9,7 +9,7 @@ from immersiveflow.core.audio import RATE, Audio, Samples, Source, peak
 from immersiveflow.core.audiocache import audio_digest
 from immersiveflow.core.audiofile import AudioFile, open_audio, song_name
 from immersiveflow.core.cache import Cache
-from immersiveflow.core.digest import core_digest, digest, seed_for
+from immersiveflow.core.digest import core_digest, digest, shuffled
 from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import SURROUND_714, Order
@@ -117,6 +117,6 @@ def read_song(file: AudioFile, cache: Cache) -> Song:
 
 def split_songs(names: Iterable[str], split: Split, seed: int) -> list[str]:
     """The names in a split, sorted. The test split is a seeded tenth of the songs, and at least one."""
-    shuffled = sorted(names, key=lambda name: seed_for(seed, "split", name))
-    held_out = max((len(shuffled) + 5) // 10, 1)
-    return sorted({"all": shuffled, "train": shuffled[held_out:], "test": shuffled[:held_out]}[split])
+    deck = shuffled(names, seed, "split")
+    held_out = max((len(deck) + 5) // 10, 1)
+    return sorted({"all": deck, "train": deck[held_out:], "test": deck[:held_out]}[split])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -27,6 +28,11 @@ def seed_for(seed: int, *names: str) -> int:
     return int(digest(seed, *names)[:16], 16)
 
 
+def shuffled(names: Iterable[str], seed: int, *purpose: str) -> list[str]:
+    """Names in a seeded order, which no library release changes."""
+    return sorted(names, key=lambda name: seed_for(seed, *purpose, name))
+
+
 @cache
 def code_digest(*paths: Path | str) -> str:
     """A short digest of source files, and of the Python and text files directly inside folders."""
@@ -44,6 +50,7 @@ def library_versions() -> str:
     return ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
 
 
+@cache
 def core_digest() -> str:
     """A digest of the code and libraries that every number passes through."""
     return digest(code_digest(Path(__file__).parent), library_versions())[:SHORT]

@@ -5,6 +5,7 @@ Angles follow ITU-R BS.2051: degrees, azimuth positive to the left, elevation po
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from immersiveflow.core.errors import InputError
@@ -31,7 +32,7 @@ class Layout:
     def __str__(self) -> str:
         return " ".join(self.names)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The speakers' names, in order."""
         return tuple(speaker.name for speaker in self.speakers)
