@@ -131,7 +131,7 @@ def run(
     metrics = find_metrics(settings.metrics or DEFAULT_METRICS, runtime_of(settings, listener.notice))
     chosen = find_systems(settings, dict(systems or {}))
     require_usable(settings.out or RUNS)
-    with Workers(settings.workers, listener) as workers:
+    with Workers(settings.workers, listener, scheduler=settings.scheduler) as workers:
         problems = _Problems(listener)
         system_prints = _available("system", chosen, problems)
         references = open_references(settings, workers)

@@ -103,6 +103,7 @@ class Settings(_Strict):
     split: Split = "all"
     seed: int = 0
     workers: int | None = None
+    scheduler: str | None = None
     weights: Location | None = None
     device: Annotated[str, AfterValidator(_known_device)] = "cpu"
     precision: Precision = "float32"
@@ -121,7 +122,8 @@ class Settings(_Strict):
     def resolved(self, metrics: list[str]) -> dict[str, Any]:
         """What a run stores: the settings that bear on its results, with the metrics that they came to."""
         unused = self.commands.keys() - self.systems
-        kept = self.model_dump(mode="json", exclude={"out": True, "workers": True, "commands": unused})
+        exclude: dict[str, Any] = {"out": True, "workers": True, "scheduler": True, "commands": unused}
+        kept = self.model_dump(mode="json", exclude=exclude)
         return kept | {"metrics": metrics}
 
 

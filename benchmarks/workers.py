@@ -76,7 +76,11 @@ class Workers:
     """
 
     def __init__(
-        self, count: int | None = None, listener: Listener | None = None, processes: bool = True
+        self,
+        count: int | None = None,
+        listener: Listener | None = None,
+        processes: bool = True,
+        scheduler: str | None = None,
     ) -> None:
         if count is not None and not 1 <= count <= MAX_WORKERS:
             raise InputError(f"workers is {count}; it must be from 1 to {MAX_WORKERS}.")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from benchmarks.cli import audio, housekeeping, listen, scoring
+from benchmarks.cli import audio, channels, housekeeping, listen, scoring, training
 from immersiveflow.core import __version__
 from immersiveflow.core.errors import BenchError, InputError, UnavailableError
 
@@ -43,6 +43,8 @@ app.command()(audio.export)
 app.command()(audio.mix)
 app.command()(audio.upmix)
 app.command()(listen.binaural)
+app.add_typer(channels.channels, name="channels")
+app.command()(training.train)
 app.add_typer(listen.listen, name="listen")
 app.command("list")(housekeeping.list_parts)
 app.add_typer(housekeeping.cache, name="cache")

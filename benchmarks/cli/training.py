@@ -1,0 +1,6 @@
+"""The command that trains ImmersiveFlow."""
+
+
+def train() -> None:
+    """Train ImmersiveFlow on 7.1.4 songs."""
+    raise NotImplementedError
