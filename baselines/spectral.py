@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
+from immersiveflow.core import stft
 from immersiveflow.core.audio import Samples, Source
 from immersiveflow.core.layout import Layout, Speaker
 
@@ -68,7 +68,7 @@ def kraft_zoelzer(left: Spectra, right: Spectra) -> tuple[Spectra, ...]:
 
 @dataclass(frozen=True)
 class Separated:
-    """A stereo source split into `PARTS`. Frames lie on a fixed grid, so spans join without a seam."""
+    """A stereo source split into `PARTS`."""
 
     stereo: Source
     method: Method
@@ -85,15 +85,9 @@ class Separated:
         return self.stereo.frames
 
     def read(self, start: int, stop: int) -> Samples:
-        """A span, by sine windows that overlap by half."""
+        """A span."""
         hop = fft.next_fast_len(round(_HOP_S * self.rate), real=True)
-        window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
-        first, last = (start // hop - _MEMORY) * hop, (stop // hop + 2) * hop
-        spectra = fft.rfft(
-            sliding_window_view(self.stereo.read(first, last), 2 * hop, axis=1)[:, ::hop] * window
-        )
-        out = np.empty((len(PARTS), stop - start), dtype=np.float32)
-        for row, part in zip(out, self.method(*spectra), strict=True):
-            frames = fft.irfft(part) * window
-            row[:] = (frames[1:, :hop] + frames[:-1, hop:]).ravel()[start - first - hop : stop - first - hop]
-        return out
+        first, last = stft.frames_over(start, stop, hop)
+        first -= _MEMORY - 1
+        parts = self.method(*stft.spectra(self.stereo, hop, first, last))
+        return np.stack([stft.overlap_add(part, first, start, stop) for part in parts], dtype=np.float32)

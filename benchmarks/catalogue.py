@@ -8,7 +8,8 @@ from benchmarks import registry
 from benchmarks.settings import Settings, split_system
 from immersiveflow.core.errors import UnavailableError
 from immersiveflow.core.metric import Metric
-from immersiveflow.core.weights import DownloadNeededError
+from immersiveflow.core.weights import DownloadNeededError, WeightStore
+from immersiveflow.upmixer import BUNDLED, FlowUpmixer
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,16 @@ def _entry(kind: str, name: str, about: str, part: registry.Entrant | Metric) ->
     return Entry(kind, name, about)
 
 
-def _system_entry(written: str, settings: Settings) -> Entry:
-    name, system = split_system(written)[0], registry.find_system(written, settings)
+def _system_entry(written: str, settings: Settings, weights: WeightStore) -> Entry:
+    name, system = split_system(written)[0], registry.find_system(written, settings, weights)
     if isinstance(system, RenderFolder):
         about = f"your renders from {COMMERCIAL[name]}" if name in COMMERCIAL else f"renders in {system.path}"
+    elif isinstance(system, FlowUpmixer) and system.trained.path != BUNDLED:
+        about = f"the checkpoint {system.trained.path}"
     elif name in settings.commands:
         about = f"the command {settings.commands[name].argv[0]}"
     else:
-        about = registry.installed_systems()[name][0]
+        about = registry.installed_systems(settings, weights)[name][0]
     return _entry("system", name, about, system)
 
 
@@ -49,8 +52,9 @@ def catalogue(settings: Settings) -> list[Entry]:
     systems = {
         split_system(entry)[0]: entry for entry in (*registry.system_names(settings), *settings.systems)
     }
-    metrics = registry.installed_metrics(registry.runtime_of(settings, lambda _: None, download=False))
+    runtime = registry.runtime_of(settings, lambda _: None, download=False)
+    metrics = registry.installed_metrics(runtime)
     return [
-        *(_system_entry(written, settings) for written in systems.values()),
+        *(_system_entry(written, settings, runtime.weights) for written in systems.values()),
         *(_entry("metric", name, about, make()) for name, (about, make) in metrics.items()),
     ]

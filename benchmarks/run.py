@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from baselines.controls import Control
 from baselines.folder import RenderFolder
-from benchmarks import records
+from benchmarks import models, records
 from benchmarks.embedded import measure_embedded
 from benchmarks.exhibits import exhibits
 from benchmarks.levels import Levels
@@ -100,7 +101,15 @@ def _render(
                 jobs[name, song.name] = partial(render, song, system, fingerprints[name])
             elif (name, song.name) in files:
                 jobs[name, song.name] = partial(check_file, song, files[name, song.name])
-    outcomes = workers.run("Rendering and checking", jobs)
+    sampled = {key: jobs.pop(key) for key in list(jobs) if models.has_network(systems[key[0]])}
+    done = workers.run("Rendering and checking", jobs) | workers.run(
+        "Running models",
+        {key: partial(models.on_one_core, job) for key, job in sampled.items()},
+        threads=True,
+    )
+    outcomes = {
+        key: done[key] for key in product(fingerprints, (s.name for s in dataset.songs)) if key in done
+    }
     for (name, song_name), outcome in outcomes.items():
         if isinstance(outcome, BenchError):
             problems.add(Problem("failed", str(outcome), name, song=song_name))
@@ -128,21 +137,24 @@ def run(
         If a setting is wrong, or no reference can be used. No results are written.
     """
     listener = listener or Listener()
-    metrics = find_metrics(settings.metrics or DEFAULT_METRICS, runtime_of(settings, listener.notice))
-    chosen = find_systems(settings, dict(systems or {}))
+    runtime = runtime_of(settings, listener.notice)
+    metrics = find_metrics(settings.metrics or DEFAULT_METRICS, runtime)
+    chosen = find_systems(settings, dict(systems or {}), runtime.weights)
     require_usable(settings.out or RUNS)
     with Workers(settings.workers, listener, scheduler=settings.scheduler) as workers:
         problems = _Problems(listener)
         system_prints = _available("system", chosen, problems)
-        references = open_references(settings, workers)
-        usable = [song for song, file in references.items() if isinstance(file, AudioFile)]
-        files: dict[tuple[str, str], AudioFile] = {}
-        for name, system in chosen.items():
-            if isinstance(system, RenderFolder) and name in system_prints:
-                files |= _open_renders(name, system, usable, problems)
-        metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
-        dataset, unusable = read_references(references, workers)
+        able = {name: chosen[name] for name in system_prints}
+        dataset, unusable = read_references(open_references(settings, workers), workers)
         problems.add(*unusable)
+        dataset, left_out = models.unseen(dataset, able, workers)
+        for note in left_out:
+            listener.notice(note)
+        files: dict[tuple[str, str], AudioFile] = {}
+        for name, system in able.items():
+            if isinstance(system, RenderFolder):
+                files |= _open_renders(name, system, [song.name for song in dataset.songs], problems)
+        metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
         takes = _render(dataset, chosen, system_prints, files, workers, problems)
         due = {key: metrics[name] for name, key in metric_prints.items()}
         by_clip = {key: metric for key, metric in due.items() if isinstance(metric, ClipMetric)}
@@ -173,7 +185,7 @@ def run(
         problems=tuple(problems),
         summary=summary,
         scores=scores,
-        caveats=caveats(due.values()),
+        caveats=(*left_out, *models.caveats(able), *caveats(due.values())),
         controls=controls,
         auditions=auditions,
         spectrograms=spectrograms,

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,12 +20,14 @@ from benchmarks.metrics.embedders import Precision
 from immersiveflow.core.dataset import Split
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import ORDERS, Order
+from immersiveflow.recipe import PRESETS, Preset, Recipe, Sampler
 
 DEFAULT_FILE = Path("bench.toml")
 #: The name by which ``--order NAME=ORDER`` means the references.
 DATA = "data"
 MAX_SYSTEMS = 64
 _MAX_FILE_BYTES = 1 << 20
+M = TypeVar("M", bound=BaseModel)
 
 
 def split_system(entry: str) -> tuple[str, str | None]:
@@ -108,6 +110,9 @@ class Settings(_Strict):
     device: Annotated[str, AfterValidator(_known_device)] = "cpu"
     precision: Precision = "float32"
     commands: dict[str, CommandSettings] = Field(default_factory=dict)
+    checkpoints: dict[str, Location] = Field(default_factory=dict)
+    sampler: dict[str, Any] = Field(default_factory=dict)
+    train: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def orders(self) -> dict[str, Order]:
@@ -122,19 +127,20 @@ class Settings(_Strict):
     def resolved(self, metrics: list[str]) -> dict[str, Any]:
         """What a run stores: the settings that bear on its results, with the metrics that they came to."""
         unused = self.commands.keys() - self.systems
-        exclude: dict[str, Any] = {"out": True, "workers": True, "scheduler": True, "commands": unused}
-        kept = self.model_dump(mode="json", exclude=exclude)
+        exclude: dict[str, Any] = dict.fromkeys(("out", "workers", "scheduler", "train"), True)
+        kept = self.model_dump(mode="json", exclude=exclude | {"commands": unused})
         return kept | {"metrics": metrics}
 
 
-def _validated(values: dict[str, Any], file: Path | None) -> Settings:
+def _validated(model: type[M], values: dict[str, Any], file: Path | None = None, *table: str) -> M:
     try:
-        return Settings.model_validate(values, context=file and file.absolute().parent)
+        return model.model_validate(values, context=file and file.absolute().parent)
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(part for part in first["loc"] if isinstance(part, str))
+        where = ".".join(part for part in (*table, *first["loc"]) if isinstance(part, str))
         if first["type"] == "extra_forbidden":
-            known = Settings if len(first["loc"]) == 1 else CommandSettings
+            tables: dict[object, type[BaseModel]] = {"commands": CommandSettings, "sampler": Sampler}
+            known = tables.get(first["loc"][0], model)
             cause = f"there is no such setting; choose from {', '.join(known.model_fields)}"
         elif first["type"] == "tuple_type":
             cause = f'expected a list such as ["a", "b"], found {first["input"]!r}'
@@ -160,12 +166,22 @@ def _read(file: Path) -> dict[str, Any]:
 
 def load_settings(file: Path | str | None = None, **flags: Any) -> Settings:
     """Settings from a TOML file, if one is given, and from keywords, which win unless they are None."""
-    stored = _validated(_read(Path(file)), Path(file)) if file else Settings()
-    given = _validated({name: value for name, value in flags.items() if value is not None}, None)
+    stored = _validated(Settings, _read(Path(file)), Path(file)) if file else Settings()
+    given = _validated(Settings, {name: value for name, value in flags.items() if value is not None})
     for name, order in (entry.rpartition("=")[::2] for entry in given.order):
         if given.orders[name] != order:
             raise InputError(
                 f"Two orders were given for {name or 'unlabelled files'}: {order} and {given.orders[name]}."
             )
     update = {name: getattr(given, name) for name in given.model_fields_set}
-    return stored.model_copy(update=update | {"order": stored.order + given.order})
+    merged = {"order": stored.order + given.order, "train": stored.train | given.train}
+    settings = stored.model_copy(update=update | merged)
+    _validated(Sampler, settings.sampler, None, "sampler")
+    return settings
+
+
+def recipe_for(preset: Preset, changes: dict[str, Any]) -> Recipe:
+    """A preset, with the changes that a ``[train]`` table asks for."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+    return _validated(Recipe, dict(PRESETS[preset]) | changes, None, "train")

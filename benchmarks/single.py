@@ -6,8 +6,8 @@ from pathlib import Path
 from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.embedded import score_pair
-from benchmarks.registry import LIGHT_METRICS, find_metrics, find_system, runtime_of
-from benchmarks.settings import Settings
+from benchmarks.registry import LIGHT_METRICS, as_it_runs, find_metrics, find_system, runtime_of
+from benchmarks.settings import Settings, split_system
 from benchmarks.signals import Excerpt
 from benchmarks.workers import Listener, Workers
 from immersiveflow.core.audio import Audio, load
@@ -80,10 +80,20 @@ def score(
 
 
 def upmix(
-    source: Path | str, out: Path | str, system: str = DEFAULT_SYSTEM, settings: Settings | None = None
-) -> None:
-    """Upmix a stereo file to a labelled 7.1.4 float WAV. ``settings`` supplies external commands."""
-    upmixer = find_system(system, settings or Settings())
+    source: Path | str,
+    out: Path | str,
+    system: str = DEFAULT_SYSTEM,
+    settings: Settings | None = None,
+    listener: Listener | None = None,
+) -> str:
+    """Upmix a stereo file to a labelled 7.1.4 float WAV, and return the name of the system that did it.
+
+    ``settings`` supplies external commands, checkpoints, the seed and the device.
+    """
+    settings = settings or Settings()
+    weights = runtime_of(settings, (listener or Listener()).notice).weights
+    system = as_it_runs(system, settings, weights.notice)
+    upmixer = find_system(system, settings, weights)
     if isinstance(upmixer, RenderFolder | Control):
         kind = "a control, made from a reference" if isinstance(upmixer, Control) else "a folder of renders"
         raise InputError(f"{system} is {kind}, not an upmixer that can be run here.")
@@ -95,3 +105,4 @@ def upmix(
         raise InputError(f"{out} is the input file. Choose another name for the output.")
     upmixer.fingerprint()  # says why it cannot run, if so
     write_audio(out, placed(upmixer.upmix(stereo), SURROUND_714))
+    return split_system(system)[0]

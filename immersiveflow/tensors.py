@@ -73,6 +73,12 @@ class Tensors:
     def __contains__(self, name: str) -> bool:
         return name in self._left
 
+    def length(self, name: str) -> int:
+        """How many numbers a tensor holds."""
+        if not isinstance(tensor := self._left.get(name), torch.Tensor):
+            raise self._error(f"lacks {name}")
+        return tensor.numel()
+
     def take(self, name: str, *shape: int) -> torch.Tensor:
         """One tensor, in float32."""
         tensor = self._left.pop(name, None)

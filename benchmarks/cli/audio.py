@@ -71,14 +71,22 @@ def upmix(
     source: Annotated[Path, Argument(metavar="IN", help="A stereo file.")],
     out: Annotated[Path, Argument(help="The 7.1.4 WAV file to write.")],
     system: Annotated[
-        str | None, Option(metavar="NAME", help="See `bench list` [default: kraft-zoelzer].")
+        str | None,
+        Option(metavar="NAME", help="See `bench list`; or name=CHECKPOINT [default: kraft-zoelzer]."),
     ] = None,
     order: options.Orders = None,
+    seed: options.Seed = None,
+    weights: options.Weights = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
     config: options.Config = None,
 ) -> None:
     """Upmix one stereo file to a labelled 7.1.4 file."""
     from benchmarks import single
+    from benchmarks.cli.progress import display
 
-    system = system or single.DEFAULT_SYSTEM
-    single.upmix(source, out, system, options.settings_from(config, order=order or None))
-    typer.echo(f"Wrote {out} with {system}.")
+    machine = {"weights": weights, "device": device, "precision": precision}
+    settings = options.settings_from(config, order=order or None, seed=seed, **machine)
+    with display() as listener:
+        name = single.upmix(source, out, system or single.DEFAULT_SYSTEM, settings, listener)
+    typer.echo(f"Wrote {out} with {name}.")

@@ -88,14 +88,8 @@ def _reverb_tail(decay_s: float, rng: np.random.Generator) -> NDArray[np.float64
     return np.asarray(tail / np.sqrt(np.mean(middle**2)))
 
 
-def scene(stems: dict[str, Source], seed: int) -> Source:
-    """The 7.1.4 mix of named mono or stereo stems at 48 kHz, before its level is set."""
-    buses = Mixed(
-        tuple(
-            _place(stem, _HABITS[role_of(name)], np.random.default_rng(seed_for(seed, "stem", name)))
-            for name, stem in stems.items()
-        )
-    )
+def room(seed: int) -> tuple[Route, ...]:
+    """The routes from the buses to the speakers: straight through, and by way of a reverb."""
     rng = np.random.default_rng(seed_for(seed, "room"))
     decay_s = rng.uniform(0.8, 2.0)
     routes = [lfe_route(name, 1, RATE) if name == "LFE" else Route(name, name) for name in SURROUND_714.names]
@@ -105,4 +99,18 @@ def scene(stems: dict[str, Source], seed: int) -> Source:
             routes.append(
                 Route(f"send {side}", side + pair, share**0.5 * _reverb_tail(decay_s, rng), pre_delay)
             )
-    return Routed(buses, SURROUND_714, tuple(routes))
+    return tuple(routes)
+
+
+def scene(stems: dict[str, Source], seed: int, routes: tuple[Route, ...] | None = None) -> Source:
+    """The 7.1.4 mix of named mono or stereo stems at 48 kHz, before its level is set.
+
+    ``routes`` is a `room` to use in place of the seed's own.
+    """
+    buses = Mixed(
+        tuple(
+            _place(stem, _HABITS[role_of(name)], np.random.default_rng(seed_for(seed, "stem", name)))
+            for name, stem in stems.items()
+        )
+    )
+    return Routed(buses, SURROUND_714, routes or room(seed))

@@ -4,7 +4,8 @@ import json
 import queue
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from immersiveflow.core.errors import UnavailableError
@@ -24,12 +25,15 @@ class Checkpoint:
     ----------
     settings
         What the JSON files beside it must say, where they say anything, by file name.
+    mirror
+        A second repository of the same authors, tried if the first fails.
     """
 
     repository: str
     file: str
     licence: str
     settings: dict[str, dict[str, object]] = field(default_factory=dict, compare=False)
+    mirror: str = ""
 
     @property
     def url(self) -> str:
@@ -59,16 +63,27 @@ class WeightStore:
         if self.folder is None:
             return None
         places = (checkpoint.repository, checkpoint.repository.split("/")[1], "")
-        return next(
-            (path for place in places if (path := self.folder / place / checkpoint.file).is_file()), None
-        )
+        paths = [self.folder / place / checkpoint.file for place in places]
+        return next(filter(Path.is_file, [*paths, self.folder / Path(checkpoint.file).name]), None)
 
     def _from_hub(self, checkpoint: Checkpoint) -> Path:
-        import httpx2
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import try_to_load_from_cache
 
-        if isinstance(cached := try_to_load_from_cache(checkpoint.repository, checkpoint.file), str):
-            return Path(cached)
+        for repository in filter(None, (checkpoint.repository, checkpoint.mirror)):
+            if isinstance(cached := try_to_load_from_cache(repository, checkpoint.file), str):
+                return Path(cached)
+        try:
+            return self._downloaded(checkpoint)
+        except UnavailableError as error:
+            if checkpoint.mirror and not isinstance(error, DownloadNeededError):
+                with suppress(UnavailableError):
+                    return self._downloaded(replace(checkpoint, repository=checkpoint.mirror))
+            raise
+
+    def _downloaded(self, checkpoint: Checkpoint) -> Path:
+        import httpx2
+        from huggingface_hub import hf_hub_download
+
         offer = (
             f"{checkpoint.file} ({self._size(checkpoint) / 1e6:.0f} MB) from {checkpoint.url}. "
             f"Licence: {checkpoint.licence}."
@@ -119,7 +134,7 @@ def _first_line(error: Exception) -> str:
 def _missing(checkpoint: Checkpoint, cause: str) -> UnavailableError:
     return UnavailableError(
         f"Its weights are missing, and {cause}. Get {checkpoint.file} from {checkpoint.url}, put it in a "
-        f"folder, and give that as --weights."
+        f"folder, and give that as --weights. Licence: {checkpoint.licence}."
     )
 
 

@@ -1,0 +1,33 @@
+"""Where, and in what precision, torch computes."""
+
+import threading
+
+import torch
+
+from immersiveflow.core.errors import InputError
+
+#: Threads prepare their work side by side, and hold this to take turns on a GPU.
+GPU = threading.Lock()
+
+
+def find_device(name: str) -> torch.device:
+    """``cpu``, or a CUDA device that exists."""
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPU(s).")
+    return device
+
+
+def is_native(precision: str, device: torch.device) -> bool:
+    """Whether the hardware has instructions for a precision. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return precision != "bfloat16" or torch.cuda.is_bf16_supported(including_emulation=False)
+    short = {"bfloat16": "bf16", "float16": "fp16"}.get(precision)
+    return not short or any(has for feature, has in torch.cpu.get_capabilities().items() if short in feature)
+
+
+def computing_in(precision: str, device: torch.device) -> torch.autocast:
+    """Mixed precision for a network. Its weights, and the state of a solver, stay in float32."""
+    reduced = precision != "float32"
+    dtype = getattr(torch, precision) if reduced else None
+    return torch.autocast(device.type, dtype, reduced, cache_enabled=False)

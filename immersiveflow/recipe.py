@@ -1,0 +1,89 @@
+"""The settings of a model, of its training and of its sampler, and the two presets."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Preset = Literal["paper", "small"]
+
+
+class Sampler(BaseModel):
+    """How the flow is solved.
+
+    Attributes
+    ----------
+    steps
+        For ``euler`` and ``midpoint``, which evaluate the network once and twice a step.
+    tolerance
+        For ``dopri5``, both relative and absolute.
+    temperature
+        The scale of the starting noise. Less gives more typical and less varied mixes.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    solver: Literal["dopri5", "midpoint", "euler"] = "dopri5"
+    steps: int = Field(default=16, ge=1, le=1000)
+    tolerance: float = Field(default=1e-4, ge=1e-6, le=0.1)
+    temperature: float = Field(default=1.0, ge=0, le=2)
+
+    def __str__(self) -> str:
+        effort = f"tolerance {self.tolerance:g}" if self.solver == "dopri5" else f"{self.steps} step(s)"
+        return f"{self.solver}, {effort}, temperature {self.temperature:g}"
+
+
+class Recipe(BaseModel):
+    """A model and how to train it. The defaults are the paper's, where it gives one.
+
+    Attributes
+    ----------
+    window_s
+        The length of a training crop, and of what is sampled at once.
+    batch
+        Crops a step, over all processes.
+    time_power
+        Times are uniform numbers to this power. Above 1, more of the training goes to the start of the
+        path, where the model has only the stereo to go by.
+    save_every
+        Steps between checkpoints, each with a point on the curves.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    blocks: int = Field(default=12, ge=1, le=64)
+    heads: int = Field(default=16, ge=1, le=64)
+    width: int = Field(default=1024, ge=2, le=4096)
+    window_s: float = Field(default=10, ge=0.2, le=60)
+    batch: int = Field(default=16, ge=1, le=4096)
+    rate: float = Field(default=1e-4, gt=0, le=1)
+    steps: int = Field(default=200_000, ge=1, le=100_000_000)
+    warmup: int = Field(default=1000, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0, le=1)
+    ema: float = Field(default=0.999, ge=0, lt=1)
+    time_power: float = Field(default=1, gt=0, le=16)
+    save_every: int = Field(default=2000, ge=1)
+    sampler: Sampler = Sampler()
+
+    @model_validator(mode="after")
+    def _whole_heads(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(f"width {self.width} is not a multiple of twice the {self.heads} heads")
+        return self
+
+
+PRESETS: dict[Preset, Recipe] = {
+    "paper": Recipe(),
+    "small": Recipe(
+        blocks=3,
+        heads=5,
+        width=160,
+        window_s=4,
+        rate=1e-3,
+        steps=8000,
+        warmup=200,
+        weight_decay=0.1,
+        time_power=4,
+        save_every=250,
+        sampler=Sampler(solver="euler", steps=4, temperature=0.3),
+    ),
+}

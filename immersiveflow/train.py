@@ -1,0 +1,169 @@
+"""The trainer. Each step's randomness comes from the seed and the step's number alone.
+
+So a resumed training equals an unbroken one, and the number of processes changes only the rounding.
+"""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from immersiveflow import flow
+from immersiveflow.checkpoint import MODEL_FILE, Arrays, Card, Trained, write_checkpoint
+from immersiveflow.core.digest import seed_for
+from immersiveflow.core.errors import BenchError
+from immersiveflow.devices import computing_in
+from immersiveflow.dit import DiT
+from immersiveflow.latents import Latents, Statistics, crops
+from immersiveflow.sampling import network_for
+
+#: The checkpoint to resume from: the model's, with the live weights and the optimiser's state as well.
+STATE_FILE = "state.safetensors"
+_HELD_OUT_CROPS = 256
+
+
+def _arrays(tensors: dict[str, Tensor]) -> Arrays:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+
+def _tensors(arrays: Arrays) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+class Trainer:
+    """A model in training, with its moving average, on every process of an `Accelerator`.
+
+    Parameters
+    ----------
+    frames
+        The length of a crop.
+    compiled
+        Use ``torch.compile``, with CUDA graphs where there is one GPU.
+    """
+
+    def __init__(
+        self,
+        card: Card,
+        statistics: Statistics,
+        frames: int,
+        accelerator: Accelerator,
+        device: torch.device,
+        precision: str = "float32",
+        compiled: bool = False,
+    ) -> None:
+        self.card, self.step, self._statistics, self._frames = card, card.step, statistics, frames
+        self._accelerator, self._device, self._precision = accelerator, device, precision
+        self._scales = {name: torch.from_numpy(a).to(device) for name, a in asdict(statistics).items()}
+        with torch.random.fork_rng([]):
+            torch.manual_seed(seed_for(card.seed, "weights"))
+            self._live: DiT = network_for(card.recipe, statistics).to(device)
+        self._average = copy.deepcopy(self._live).requires_grad_(False)
+        self._optimiser = torch.optim.AdamW(
+            self._live.parameters(), weight_decay=card.recipe.weight_decay, fused=True
+        )
+        if compiled:
+            self._live.compile(mode="reduce-overhead" if accelerator.num_processes == 1 else None)
+        self._shared = accelerator.prepare(self._live)
+
+    def _loss(self, field: flow.Field, songs: Sequence[Latents], mine: slice, *purpose: str) -> Tensor:
+        """The loss on a part of the batch that the seed and the purpose pick."""
+        recipe, seed = self.card.recipe, seed_for(self.card.seed, *purpose)
+        drawn = crops(songs, recipe.batch, self._frames, seed)[mine]
+        condition, target = (
+            torch.from_numpy(np.stack(part)).to(self._device, non_blocking=True).float()
+            for part in ([crop.condition for crop in drawn], [crop.target for crop in drawn])
+        )
+        generator = torch.Generator(self._device).manual_seed(seed)
+        t = torch.rand(recipe.batch, generator=generator, device=self._device)[mine] ** recipe.time_power
+        noise = torch.randn(recipe.batch, *target.shape[1:], generator=generator, device=self._device)[mine]
+        z_1 = target[:, 0] + (target[:, 1:] * noise[:, 1:]).sum(
+            dim=1
+        )  # a fresh draw, if there is a deviation
+        z_1, condition = (
+            (value - self._scales[name][0]) / self._scales[name][1]
+            for name, value in (("target", z_1), ("condition", condition))
+        )
+        with computing_in(self._precision, self._device):
+            return flow.loss(field, noise[:, 0], z_1, t, condition)
+
+    def advance(self, songs: Sequence[Latents]) -> Tensor:
+        """Take one step, and return this process's loss without waiting for the device."""
+        recipe, accelerator = self.card.recipe, self._accelerator
+        self._optimiser.param_groups[0]["lr"] = recipe.rate * min((self.step + 1) / (recipe.warmup + 1), 1)
+        self._optimiser.zero_grad()
+        torch.compiler.cudagraph_mark_step_begin()
+        mine = slice(accelerator.process_index, None, accelerator.num_processes)
+        loss = self._loss(self._shared, songs, mine, "step", str(self.step))
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._live.parameters(), 1.0)
+        self._optimiser.step()
+        self.step += 1
+        # Early on the average is short, so that it forgets the random weights.
+        update = get_ema_multi_avg_fn(min(recipe.ema, self.step / (self.step + 9)))
+        update(list(self._average.parameters()), list(self._live.parameters()), self.step)
+        return loss.detach()
+
+    def held_out_loss(self, songs: Sequence[Latents]) -> float:
+        """The average model's loss, on the same crops, times and noise at every call."""
+        batches = range(math.ceil(_HELD_OUT_CROPS / self.card.recipe.batch))
+        with torch.no_grad():
+            losses = [self._loss(self._average, songs, slice(None), "held out", str(n)) for n in batches]
+        return float(torch.stack(losses).mean())
+
+    def resume(self, state: Trained) -> None:
+        """Go on from a `STATE_FILE`."""
+        self._average.load_state_dict(_tensors(state.arrays("weights")))
+        self._live.load_state_dict(_tensors(state.arrays("live")))
+        moments: dict[int, dict[str, Tensor]] = {}
+        for name, tensor in _tensors(state.arrays("optimiser")).items():
+            number, kind = name.split(".")
+            moments.setdefault(int(number), {})[kind] = tensor
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        self.card, self.step = self.card.model_copy(update={"curve": state.card.curve}), state.card.step
+
+    def _save(self, out: Path, prints: Arrays, with_state: bool = True) -> None:
+        if not self._accelerator.is_main_process:
+            return
+        model = {
+            "weights": _arrays(self._average.state_dict()),
+            "statistics": asdict(self._statistics),
+            "prints": prints,
+        }
+        if with_state:
+            state = self._optimiser.state_dict()["state"]
+            moments = {
+                f"{number}.{kind}": value for number, of in state.items() for kind, value in of.items()
+            }
+            live = _arrays(self._live.state_dict())
+            write_checkpoint(out / STATE_FILE, self.card, **model, live=live, optimiser=_arrays(moments))
+        write_checkpoint(out / MODEL_FILE, self.card, **model)
+
+    def run(
+        self, songs: Sequence[Latents], held_out: Sequence[Latents], prints: Arrays, out: Path
+    ) -> Iterator[bool]:
+        """Train up to the recipe's steps. After each, yield whether a checkpoint was written."""
+        recipe, total = self.card.recipe, torch.zeros((), device=self._device)
+        if self.step:  # a kill may have come between the state and the model
+            self._save(out, prints, with_state=False)
+            yield True
+        while self.step < recipe.steps:
+            total += self.advance(songs)
+            if due := self.step % recipe.save_every == 0 or self.step == recipe.steps:
+                loss = float(self._accelerator.reduce(total, "mean")) / (self.step - self.card.step)
+                point = (self.step, loss, self.held_out_loss(held_out))
+                if not all(map(math.isfinite, point)):
+                    raise BenchError(
+                        f"The loss is no longer finite at step {self.step}; the last checkpoint is kept. "
+                        f"Train again with a lower rate."
+                    )
+                self.card = self.card.model_copy(update={"curve": (*self.card.curve, point)})
+                self._save(out, prints)
+                total.zero_()
+            yield due
