@@ -19,7 +19,7 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.files import replacing, write_text
-from immersiveflow.devices import find_device, is_native
+from immersiveflow.devices import find_device, training_precision
 from immersiveflow.latents import Latents, Statistics, extract
 from immersiveflow.recipe import Preset
 from immersiveflow.soundprint import soundprint
@@ -27,15 +27,6 @@ from immersiveflow.train import STATE_FILE, Trainer
 from reports.curves import curve_csv, curve_png
 
 _WAIT = timedelta(hours=24)  # for another process's share of the extraction
-
-
-def _precision(settings: Settings, device: torch.device) -> str:
-    """The one asked for, or else bfloat16 where the hardware has it."""
-    if "precision" in settings.model_fields_set:
-        if settings.precision == "float16":
-            raise InputError("Training runs in bfloat16 or float32, not float16.")
-        return settings.precision
-    return "bfloat16" if is_native("bfloat16", device) else "float32"
 
 
 def _state_to_resume(out: Path, card: Card) -> Trained | None:
@@ -120,7 +111,9 @@ def train(
             f"A batch of {recipe.batch} cannot be shared by {accelerator.num_processes} processes."
         )
     listener = (accelerator.is_main_process and listener) or Listener()
-    precision = _precision(settings, device)
+    precision = settings.precision if "precision" in settings.model_fields_set else training_precision(device)
+    if precision == "float16":
+        raise InputError("Training runs in bfloat16 or float32, not float16.")
     space = open_codec(codec, runtime_of(settings, listener.notice).weights, str(device))
 
     with Workers(settings.workers, listener) as workers:

@@ -26,6 +26,11 @@ def is_native(precision: str, device: torch.device) -> bool:
     return not short or any(has for feature, has in torch.cpu.get_capabilities().items() if short in feature)
 
 
+def training_precision(device: torch.device) -> str:
+    """The quickest that is safe to train in."""
+    return "bfloat16" if is_native("bfloat16", device) else "float32"
+
+
 def computing_in(precision: str, device: torch.device) -> torch.autocast:
     """Mixed precision for a network. Its weights, and the state of a solver, stay in float32."""
     reduced = precision != "float32"

@@ -59,7 +59,7 @@ class Model:
         device: str = "cpu",
         precision: str = "float32",
     ) -> None:
-        self.statistics, self.window, self.evaluations = statistics, window, 0
+        self.statistics, self.window = statistics, window
         self._device, self._precision = torch.device(device), precision
         self._network = network.to(self._device).requires_grad_(False)
         self._graph: flow.Field | None = None
@@ -77,7 +77,8 @@ class Model:
             raise InputError(f"{trained.path} is damaged: its arrays do not fit its settings.") from error
         return cls(network, statistics, round(recipe.window_s * frame_rate), device, precision)
 
-    def _field(self, z_t: Tensor, t: Tensor, condition: Tensor) -> Tensor:
+    def field(self, z_t: Tensor, t: Tensor, condition: Tensor) -> Tensor:
+        """The network, in the model's precision."""
         with computing_in(self._precision, self._device):
             velocity: Tensor = self._network(z_t, t, condition)
         return velocity
@@ -92,10 +93,9 @@ class Model:
             )
 
             def velocity(field: flow.Field, t: Tensor, z_t: Tensor) -> Tensor:
-                self.evaluations += 1
                 return torch.lerp(field(z_t, t.reshape(1), given), goal - z_0, weight)
 
-            field: flow.Field = self._field
+            field: flow.Field = self.field
             if self._device.type != "cuda":
                 return flow.solve(partial(velocity, field), z_0, sampler)[0].numpy()
             with GPU, torch.cuda.device(self._device):

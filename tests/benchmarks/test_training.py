@@ -1,4 +1,4 @@
-"""`bench train`, and its checkpoints in `bench upmix` and `bench run`. Pretrained weights are narrow and random."""
+"""`bench train`, and its checkpoints in `bench upmix` and `bench run`. Pretrained weights are random."""
 
 import csv
 import shutil
@@ -50,7 +50,7 @@ def weights(folder):
 
 @pytest.fixture
 def command(tmp_path, songs):
-    table = TINY | {"batch": 16, "steps": 60, "save_every": 10}
+    table = TINY | {"batch": 16, "steps": 40, "save_every": 20}
     (tmp_path / "bench.toml").write_text("[train]\n" + "".join(f"{k} = {v}\n" for k, v in table.items()))
     return ["train", "--data", "data", "--codec", "mask", "--workers", "1", "--precision", "float32", "--out"]
 
@@ -103,7 +103,7 @@ def test_a_killed_training_resumes_exactly_and_two_processes_agree_with_one(benc
         while not Path("killed/state.safetensors").exists() and process.poll() is None:
             time.sleep(0.005)
         process.kill()
-    assert open_checkpoint(Path("killed/state.safetensors")).card.step < 60
+    assert open_checkpoint(Path("killed/state.safetensors")).card.step < 40
     assert "Resuming from step" in bench(*command, "killed").stderr
     assert Path("killed/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
 

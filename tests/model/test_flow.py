@@ -25,7 +25,7 @@ def conditions(frames, seed):
 
 @pytest.fixture(scope="module")
 def toy(tmp_path_factory):
-    """A model narrower than its tokens, trained on z ~ N(known_mean(c), SPREAD^2) given as mean and deviation."""
+    """A model narrower than its tokens, trained on z ~ N(known_mean(c), SPREAD^2)."""
     given, out = conditions(4000, 1), tmp_path_factory.mktemp("toy")
     target = np.stack([known_mean(given), np.full((len(given), FEATURES), SPREAD)])
     songs = [Latents(given.astype(np.float16), target.astype(np.float16))]
