@@ -1,18 +1,20 @@
 """Finding and reading the reference songs that the settings ask for."""
 
 from functools import partial
+from pathlib import Path
 
 from benchmarks.demo import demo_references
 from benchmarks.settings import DATA, Settings
 from benchmarks.workers import Workers, attempt
-from immersiveflow.core.audiofile import AudioFile, audio_files, song_name
-from immersiveflow.core.dataset import Dataset, only_file, open_reference, read_song, split_songs
+from immersiveflow.core.audiofile import AudioFile
+from immersiveflow.core.dataset import Dataset, open_reference, read_song, split_songs
 from immersiveflow.core.errors import BenchError, InputError
 from immersiveflow.core.results import Problem
+from immersiveflow.core.songfiles import audio_files, name_of, only_file
 
 
-def open_references(settings: Settings, workers: Workers) -> dict[str, AudioFile | BenchError]:
-    """The files of the chosen split by song, or what is wrong with each. Only headers are read."""
+def find_references(settings: Settings, workers: Workers) -> dict[str, list[Path]]:
+    """The files of every song by its name, whatever the split."""
     if settings.data is None:
         groups = [[path] for path in demo_references(workers)]
     elif not settings.data.is_dir():
@@ -26,7 +28,12 @@ def open_references(settings: Settings, workers: Workers) -> dict[str, AudioFile
             f"{settings.data} holds no audio files. Expected 7.1.4 songs, <song>.wav; "
             f"to make them from folders of stems, use `bench mix`."
         )
-    paths = {song_name(group[0].stem): group for group in groups}
+    return {name_of(group[0]): group for group in groups}
+
+
+def open_references(settings: Settings, workers: Workers) -> dict[str, AudioFile | BenchError]:
+    """The files of the chosen split by song, or what is wrong with each. Only headers are read."""
+    paths = find_references(settings, workers)
     names = split_songs(paths, settings.split, settings.seed)
     if not names:
         raise InputError(f"The {settings.split} split of {len(paths)} song is empty.")

@@ -1,5 +1,7 @@
 """Generated audio for tests."""
 
+from pathlib import Path
+
 import numpy as np
 import soundfile
 from scipy.signal import fftconvolve
@@ -41,6 +43,13 @@ def write_unlabelled(path, audio, order="sides-first", subtype="FLOAT"):
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = [audio[name] for name in ORDERS[order] if name in audio.layout.names]
     soundfile.write(path, np.stack(rows, axis=1), audio.rate, subtype, format="WAV")
+
+
+def write_mono_set(prefix, audio, suffixes=None):
+    """One file a speaker, named ``<prefix><suffix>.wav``; the suffixes are in the layout's order."""
+    Path(f"{prefix}x").parent.mkdir(parents=True, exist_ok=True)
+    for suffix, row in zip((suffixes or str(audio.layout)).split(), audio.samples, strict=True):
+        soundfile.write(f"{prefix}{suffix}.wav", row, audio.rate, "FLOAT")
 
 
 def level_db(samples):

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.mixer.stems import Role, find_songs, find_stems, role_of
 from benchmarks.workers import Listener, Workers
 from immersiveflow.core.audio import blocks, peak
-from immersiveflow.core.audiofile import AudioFile, open_audio, require_replaceable, write_audio
+from immersiveflow.core.audiofile import AudioFile, open_audio, open_stereo, require_replaceable, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import CEILING_DBFS, MIXED_TAG
 from immersiveflow.core.digest import SHORT, code_digest, core_digest, digest, seed_for
@@ -39,12 +39,7 @@ def mixer_digest() -> str:
 
 def open_stems(folder: Path) -> dict[str, AudioFile]:
     """A song's stems, each checked to be mono or stereo."""
-    stems = {}
-    for name, path in find_stems(folder).items():
-        stems[name] = open_audio(path, "sides-first")  # any order will do: more than two channels are refused
-        if len(stems[name].layout) > 2:
-            raise InputError(f"{path} has {len(stems[name].layout)} channels; a stem is mono or stereo.")
-    return stems
+    return {name: open_stereo(path, or_mono=True) for name, path in find_stems(folder).items()}
 
 
 def mix_song(stems: Mapping[str, AudioFile], out: Path, seed: int, cache: Cache) -> Mix:

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from immersiveflow.core.audiofile import is_audio, song_name
 from immersiveflow.core.errors import InputError
+from immersiveflow.core.songfiles import is_audio, song_name
 
 Role = Literal["vocal", "backing vocals", "drums", "bass", "effects", "instrument", "accompaniment"]
 

@@ -1,17 +1,15 @@
 """Audio files, read and written by channel name."""
 
-import io
-import unicodedata
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soundfile
 
+from immersiveflow.core import dither
 from immersiveflow.core.audio import Audio, Samples, Source, blocks, load, padded_span, require_finite
+from immersiveflow.core.decoding import decoder, seek
+from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
 from immersiveflow.core.files import Stamp, replacing
 from immersiveflow.core.header import finish_wav, read_header
@@ -20,64 +18,25 @@ from immersiveflow.core.layout import (
     MONO,
     ORDERS,
     STEREO,
-    SURROUND_51,
-    SURROUND_71,
     SURROUND_714,
     Layout,
     Order,
     channel_mask,
+    mask_names,
+    orders_of,
 )
+from immersiveflow.core.songfiles import mono_set
 
 MIN_RATE, MAX_RATE = 8_000, 384_000
 MAX_DURATION_S = 2 * 3600
-#: Files with these endings count as audio; one that cannot be decoded is reported, not passed over.
-SUFFIXES = frozenset(
-    (
-        *(".wav", ".wave", ".bwf", ".rf64", ".bw64", ".w64", ".caf", ".aif", ".aiff", ".aifc"),
-        *(".flac", ".ogg", ".opus", ".mp3", ".wv", ".m4a"),
-    )
-)
-_LAYOUTS = {len(layout): layout for layout in (MONO, STEREO, SURROUND_51, SURROUND_71, SURROUND_714)}
+_AURO_111 = mask_names(0x2F83F)
 _PIECE_SAMPLES = 1 << 17  # small enough to be transposed within the processor's cache
-_OGG_PAGE_FRAMES = 1 << 19
 _MAX_WAV_BYTES = (1 << 32) - (1 << 20)
-
-
-class _Bw64AsRf64(io.FileIO):
-    """BW64 is RF64 under a signature that libsndfile does not know."""
-
-    def readinto(self, buffer: Any) -> int:
-        at_start = self.tell() == 0
-        count = super().readinto(buffer)
-        if at_start and count >= 4:
-            buffer[0:4] = b"RF64"
-        return count
-
-
-@contextmanager
-def _decoder(path: Path) -> Iterator[soundfile.SoundFile]:
-    try:
-        with ExitStack() as stack:
-            with path.open("rb") as file:
-                is_bw64 = file.read(4) == b"BW64"
-            target = stack.enter_context(_Bw64AsRf64(path)) if is_bw64 else path
-            yield stack.enter_context(soundfile.SoundFile(target))
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path} cannot be decoded: {error.error_string} Save it as WAV.") from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-
-
-def _seek(file: soundfile.SoundFile, frame: int) -> None:
-    """Seek exactly. libsndfile misses by some samples in an Ogg file's last page, so that is decoded."""
-    safe = min(frame, max(file.frames - _OGG_PAGE_FRAMES, 0)) if file.format == "OGG" else frame
-    file.seek(safe)
-    file.read(frame - safe, dtype="float32")
 
 
 @dataclass(frozen=True)
 class AudioFile:
-    """A file as a `Source`, with its channels in the order of `SURROUND_714`.
+    """A file, or a set of mono files, as a `Source`, with its channels in the order of `SURROUND_714`.
 
     Attributes
     ----------
@@ -85,6 +44,10 @@ class AudioFile:
         The speaker behind each channel as the file stores them.
     order
         How that was decided, for reports.
+    step
+        The smallest step of samples that may hold dither; otherwise 0.
+    parts
+        A set's files, in the order of ``stored``.
     """
 
     path: Path
@@ -94,6 +57,8 @@ class AudioFile:
     order: str
     comment: str
     stamp: Stamp
+    step: float = 0.0
+    parts: tuple["AudioFile", ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -101,14 +66,24 @@ class AudioFile:
         return SURROUND_714.subset(self.stored)
 
     def read(self, start: int, stop: int) -> Samples:
-        """A span, with zeros outside the file."""
+        """A span, with zeros outside the file, and wherever a loudspeaker's feed holds only dither."""
+        if not self.step or len(self.stored) <= 2:
+            return self._decode(start, stop)
+        first = start - start % dither.BLOCK
+        span = self._decode(first, stop + -stop % dither.BLOCK)
+        dither.mute_dither(span, self.rate, self.step)
+        return np.ascontiguousarray(span[:, start - first : stop - first])
+
+    def _decode(self, start: int, stop: int) -> Samples:
+        if self.parts:
+            return np.concatenate([part.read(start, stop) for part in self.parts])
         span, inside, first = padded_span(self, start, stop)
         if not inside.size:
             return span
         rows = [self.layout.index(name) for name in self.stored]
         step = _PIECE_SAMPLES // len(rows)
-        with _decoder(self.path) as file:
-            _seek(file, first)
+        with decoder(self.path) as file:
+            seek(file, first)
             for at in range(0, inside.shape[1], step):
                 target = inside[:, at : at + step]
                 piece = file.read(target.shape[1], dtype="float32", always_2d=True)
@@ -125,25 +100,63 @@ def _stored_names(
     path: Path, channels: int, labels: tuple[str, ...], order: Order | None, override: bool
 ) -> tuple[tuple[str, ...], str]:
     if channels <= 2:
-        return _LAYOUTS[channels].names, "plain"
+        return (MONO if channels == 1 else STEREO).names, "plain"
     if labels and not (order and override):
-        if len(labels) != channels or not set(labels) <= set(SURROUND_714.names):
+        if len(labels) != channels or len(set(labels) & set(SURROUND_714.names)) != channels:
+            name = "Auro 11.1" if labels == _AURO_111 else "not 7.1.4 or a part of it"
             raise InputError(
-                f"{path} has {channels} channels, labelled {' '.join(labels)}, which is not 7.1.4 or a part "
-                f"of it. Export it as 7.1.4."
+                f"{path} has {channels} channels, labelled {' '.join(labels)}, which is {name}. Export it as "
+                f"7.1.4. If the labels are false, a run's --order NAME=ORDER overrides them."
             )
         return labels, "from its labels"
-    if channels not in _LAYOUTS:
-        raise InputError(f"{path} has {channels} unlabelled channels; expected 1, 2, 6, 8 or 12.")
-    choices = {key: tuple(n for n in names if n in _LAYOUTS[channels].names) for key, names in ORDERS.items()}
+    if not (choices := orders_of(channels)):
+        raise InputError(
+            f"{path} has {channels} unlabelled channels; an order names 6, 8 or 12. "
+            f"Export it with a channel mask, as mono files, or as 7.1.4."
+        )
     if order is None:
         listing = "".join(f"\n  --order {key:<12} {' '.join(names)}" for key, names in choices.items())
         raise AmbiguousOrderError(
             f"{path} has {channels} channels and no channel mask, so their order is unknown. "
-            f"Say which it is:{listing}"
+            f"Say which it is (`bench channels` finds out):{listing}"
         )
     contradicted = labels and labels != choices[order]
     return choices[order], f"{order}, as given" + (", against its labels" if contradicted else "")
+
+
+def _open_set(path: Path, files: dict[str, Path]) -> AudioFile:
+    parts = [replace(_open_plain(file, MONO), stored=(name,)) for name, file in files.items()]
+    for part in parts:
+        if (part.rate, part.frames) != (parts[0].rate, parts[0].frames):
+            sizes = (f"{p.path} has {p.frames} samples at {p.rate} Hz" for p in (parts[0], part))
+            raise InputError(f"{', but '.join(sizes)}. Export all of a song's speakers in one go.")
+    # The stamp changes with any part's, and is as recent and as unreliable as the worst of them.
+    stamps = [part.stamp for part in parts]
+    stamp = max(stamps, key=lambda s: (not s.reliable, s.changed_ns))._replace(
+        inode=int(digest(stamps)[:15], 16)
+    )
+    return replace(
+        parts[0],
+        path=path,
+        stored=tuple(files),
+        order="from its files' names",
+        stamp=stamp,
+        step=max(part.step for part in parts),
+        parts=tuple(parts),
+    )
+
+
+def _open_plain(path: Path, *layouts: Layout) -> AudioFile:
+    with decoder(path) as file:
+        if file.channels not in map(len, layouts):
+            expected = " or ".join("mono" if layout == MONO else "stereo" for layout in layouts)
+            raise InputError(f"{path} is not {expected}: it has {file.channels} channel(s).")
+    return open_audio(path)
+
+
+def open_stereo(path: Path | str, *, or_mono: bool = False) -> AudioFile:
+    """Open a file that must be stereo. One with more channels is refused, without a question of order."""
+    return _open_plain(Path(path), *([MONO] if or_mono else []), STEREO)
 
 
 def open_audio(path: Path | str, order: Order | None = None, *, override: bool = False) -> AudioFile:
@@ -151,6 +164,8 @@ def open_audio(path: Path | str, order: Order | None = None, *, override: bool =
 
     Parameters
     ----------
+    path
+        A file; or for a set of mono files their folder, or their path less the speaker's suffix.
     order
         The channel order, should the file have more than two channels and no labels.
     override
@@ -159,12 +174,17 @@ def open_audio(path: Path | str, order: Order | None = None, *, override: bool =
     path = Path(path).absolute()
     if order is not None and order not in ORDERS:
         raise InputError(f"Unknown order {order!r}; choose from {', '.join(ORDERS)}.")
-    with _decoder(path) as file:
+    if files := mono_set(path):
+        return _open_set(path, files)
+    with decoder(path) as file:
         stamp = Stamp.of(path)
         rate, frames, channels, comment = file.samplerate, file.frames, file.channels, file.comment
-        header = read_header(path, channels)
+        header, step = read_header(path, channels), dither.STEPS.get(file.subtype, 0.0)
     if header.is_adm and channels > 2:
-        raise InputError(f"{path} is an ADM master, whose tracks are not speaker feeds. Render it to 7.1.4.")
+        raise InputError(
+            f"{path} is an ADM master, whose tracks are not speaker feeds. Re-render it to 7.1.4 in your "
+            f"DAW, or with `ear-render -s 4+7+0` (see docs/renders.md)."
+        )
     if not header.whole:
         raise InputError(f"{path} is truncated: its size differs from its header's. Copy or export it again.")
     if not MIN_RATE <= rate <= MAX_RATE:
@@ -172,7 +192,7 @@ def open_audio(path: Path | str, order: Order | None = None, *, override: bool =
     if not 0 < frames <= MAX_DURATION_S * rate:
         raise InputError(f"{path} lasts {frames / rate:g} s; expected more than 0, up to {MAX_DURATION_S} s.")
     stored, how = _stored_names(path, channels, header.names, order, override)
-    return AudioFile(path, rate, frames, stored, how, comment, stamp)
+    return AudioFile(path, rate, frames, stored, how, comment, stamp, step)
 
 
 def read_audio(path: Path | str, order: Order | None = None) -> Audio:
@@ -221,21 +241,3 @@ def require_replaceable(path: Path, tag: str, layout: Layout) -> None:
         file = None
     if file is None or not file.comment.startswith(tag) or file.layout != layout:
         raise InputError(f"{path} exists and was not written by this command. Choose another --out.")
-
-
-def is_audio(path: Path) -> bool:
-    """Whether a path is named as an audio file. Hidden files, such as macOS's ``._`` twins, are not."""
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
-
-
-def song_name(text: str) -> str:
-    """A file's or folder's name in the one Unicode form that results use."""
-    return unicodedata.normalize("NFC", text)
-
-
-def audio_files(folder: Path) -> dict[str, list[Path]]:
-    """A folder's audio files, under their song's name in lower case."""
-    found: dict[str, list[Path]] = {}
-    for path in sorted(filter(is_audio, folder.iterdir())):
-        found.setdefault(song_name(path.stem).casefold(), []).append(path)
-    return found

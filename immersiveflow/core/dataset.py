@@ -7,7 +7,7 @@ from typing import Literal
 
 from immersiveflow.core.audio import RATE, Audio, Samples, Source, peak
 from immersiveflow.core.audiocache import audio_digest
-from immersiveflow.core.audiofile import AudioFile, open_audio, song_name
+from immersiveflow.core.audiofile import AudioFile, open_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import core_digest, digest, shuffled
 from immersiveflow.core.downmix import downmix
@@ -15,6 +15,7 @@ from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import SURROUND_714, Order
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import placed
+from immersiveflow.core.songfiles import name_of
 
 Split = Literal["all", "train", "test"]
 
@@ -80,13 +81,6 @@ class Dataset:
         return digest(sorted(song.digest for song in self.songs))
 
 
-def only_file(paths: list[Path]) -> Path:
-    """The one file that holds a song."""
-    if len(paths) > 1:
-        raise InputError(f"{' and '.join(map(str, paths))} have the same song name. Keep one of them.")
-    return paths[0]
-
-
 def open_reference(path: Path, order: Order | None = None, *, override: bool = False) -> AudioFile:
     """Open a file that must be a whole 7.1.4 song."""
     file = open_audio(path, order, override=override)
@@ -112,7 +106,7 @@ def read_song(file: AudioFile, cache: Cache) -> Song:
         return audio_digest(file, note_peak), peaks[0] / max(peaks)
 
     samples_digest, gain = cache.about_file(file.stamp, ("song", file.stored, core_digest()), scan)
-    return Song(song_name(file.path.stem), file, samples_digest, gain)
+    return Song(name_of(file.path), file, samples_digest, gain)
 
 
 def split_songs(names: Iterable[str], split: Split, seed: int) -> list[str]:

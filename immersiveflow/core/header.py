@@ -8,13 +8,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from immersiveflow.core.layout import MASK_BITS, ORDERS, mask_names
+from immersiveflow.core.layout import MASK_BITS, mask_names, speaker_names
 
 _MASK_OFFSET = 20  # within an extensible `fmt ` chunk
 _EXTENSIBLE = b"\xfe\xff"
 _SIZE_ELSEWHERE = 0xFFFFFFFF  # in `ds64`, or unknown because the file was written to a pipe
 _FLAC_MASKS = {6: 0x3F, 8: 0x63F}
-_APPLE_DESCRIPTIONS, _APPLE_BITMAP, _APPLE_ATMOS_714 = 0, 0x10000, 192 << 16 | 12
+# Core Audio's numbers for labels and layouts, from Apple's CoreAudioBaseTypes.h.
+_APPLE_LABELS = dict(enumerate(MASK_BITS, 1)) | {5: "Ls", 6: "Rs", 33: "Lrs", 34: "Rrs"}
+_APPLE_LABELS |= {52: "Ltb", 54: "Rtb", 55: "Lss", 56: "Rss"}
+_APPLE_DESCRIPTIONS, _APPLE_BITMAP = 0, 1
+_APPLE_LAYOUTS = {
+    121: "L R C LFE Ls Rs",
+    122: "L R Ls Rs C LFE",
+    123: "L C R Ls Rs LFE",
+    124: "C L R Ls Rs LFE",
+    128: "",  # 7.1 with the sides first, but FFmpeg puts it on files that have the rears first
+    147: "",  # discrete
+    160: "L C R Ls Rs LFE Rls Rrs",
+    183: "C L R Ls Rs Rls Rrs LFE",
+    187: "L R C LFE Ls Rs",
+    189: "L R C LFE Rls Rrs Ls Rs",
+    192: "L R C LFE Ls Rs Rls Rrs Vhl Vhr Ltr Rtr",
+    195: "L R C LFE Ls Rs Vhl Vhr Ltr Rtr",
+    201: "L R Ls Rs Rls Rrs C LFE",
+    202: "L R Rls Rrs Ls Rs C LFE Vhl Vhr Ltr Rtr",
+    0xFFFF: "",  # unknown
+}
 
 
 @dataclass(frozen=True)
@@ -77,14 +97,15 @@ def _chunks(file: BinaryIO, container: _Container) -> Iterator[tuple[bytes, int]
 
 def _apple_names(body: bytes) -> tuple[str, ...]:
     """The speakers in a Core Audio channel layout, whose first labels and bits are those of WAV."""
-    tag, bitmap = struct.unpack_from(">II", body.ljust(8, b"\0"))
-    if tag == _APPLE_ATMOS_714:
-        return ORDERS["sides-first"]
-    if tag == _APPLE_DESCRIPTIONS:
-        labels = [int.from_bytes(body[at : at + 4], "big") for at in range(12, len(body), 20)]
-        if labels == sorted(set(labels)) and all(1 <= label <= len(MASK_BITS) for label in labels):
-            return mask_names(sum(1 << label - 1 for label in labels))
-    return mask_names(bitmap) if tag == _APPLE_BITMAP else ()
+    tag, bitmap = struct.unpack_from(">H2xI", body.ljust(8, b"\0"))
+    if tag == _APPLE_BITMAP:
+        return mask_names(bitmap)
+    if tag != _APPLE_DESCRIPTIONS:
+        return speaker_names(_APPLE_LAYOUTS.get(tag, f"Core-Audio-layout-{tag}").split())
+    labels = [int.from_bytes(body[at : at + 4], "big") for at in range(12, len(body), 20)]
+    if not any(label in _APPLE_LABELS for label in labels):
+        return ()
+    return speaker_names([_APPLE_LABELS.get(label, f"Core-Audio-label-{label}") for label in labels])
 
 
 def read_header(path: Path, channels: int) -> Header:

@@ -3,7 +3,7 @@
 Angles follow ITU-R BS.2051: degrees, azimuth positive to the left, elevation positive upwards.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -67,6 +67,7 @@ SURROUND_714 = Layout(
 )
 SURROUND_71 = SURROUND_714.subset(SURROUND_714.names[:8])
 SURROUND_51 = SURROUND_714.subset(SURROUND_714.names[:6])
+SURROUND_514 = SURROUND_714.subset((*SURROUND_51.names, *SURROUND_714.names[8:]))
 STEREO = SURROUND_714.subset(["L", "R"])
 MONO = SURROUND_714.subset(["C"])
 
@@ -83,6 +84,31 @@ MASK_BITS = (
     *("L", "R", "C", "LFE", "Lrs", "Rrs", "left-of-centre", "right-of-centre", "back-centre", "Lss", "Rss"),
     *("top-centre", "Ltf", "top-front-centre", "Rtf", "Ltb", "top-back-centre", "Rtb"),
 )
+
+# What Pro Tools, Logic, Nuendo, Core Audio and FFmpeg call each speaker, besides our name for it.
+_OTHER_NAMES = {
+    **{"L": "FL", "R": "FR", "C": "FC", "LFE": "Lf"},
+    **{"Lss": "Sl Lm Lsd", "Rss": "Sr Rm Rsd", "Lrs": "Lsr Rls BL", "Rrs": "Rsr BR"},
+    **{"Ltf": "TFL Vhl", "Rtf": "TFR Vhr", "Ltb": "Ltr TBL Trl", "Rtb": "Rtr TBR Trr"},
+}
+_SPEAKERS = {word.lower(): name for name, words in _OTHER_NAMES.items() for word in (name, *words.split())}
+
+
+def orders_of(channels: int) -> dict[Order, tuple[str, ...]]:
+    """What each order means for an unlabelled 5.1, 7.1 or 7.1.4 file; ten channels could be 7.1.2."""
+    kept = SURROUND_714.names[:channels]
+    orders = {order: tuple(name for name in names if name in kept) for order, names in ORDERS.items()}
+    return orders if channels in (6, 8, 12) else {}
+
+
+def speaker_names(labels: Sequence[str]) -> tuple[str, ...]:
+    """Our names for the labels of one song's channels, in any letter case. Unknown ones are kept.
+
+    Ls and Rs are the sides, unless other labels name the sides; then they are the rears.
+    """
+    has_sides = any(_SPEAKERS.get(label.lower()) in ("Lss", "Rss") for label in labels)
+    known = _SPEAKERS | ({"ls": "Lrs", "rs": "Rrs"} if has_sides else {"ls": "Lss", "rs": "Rss"})
+    return tuple(known.get(label.lower(), label) for label in labels)
 
 
 def channel_mask(layout: Layout) -> int:

@@ -1,5 +1,6 @@
-import gzip
+import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,23 +10,10 @@ from hypothesis import strategies as st
 
 from immersiveflow.core import audiofile
 from immersiveflow.core.audio import Audio
-from immersiveflow.core.audiofile import open_audio, read_audio, write_audio
+from immersiveflow.core.audiofile import open_audio, open_stereo, read_audio, write_audio
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
-from immersiveflow.core.layout import ORDERS, STEREO, SURROUND_51, SURROUND_71, SURROUND_714
-from tests.signals import changed, noise, write_unlabelled
-
-TONES_HZ = [300, 400, 500, 60, 600, 700, 800, 900, 1000, 1100, 1200, 1300]
-
-
-def tones(file):
-    return [int(np.abs(np.fft.rfft(row, file.rate)).argmax()) for row in file.read(0, file.frames)]
-
-
-def unpacked(path, folder):
-    if path.suffix != ".gz":
-        return path
-    (folder / path.stem).write_bytes(gzip.decompress(path.read_bytes()))
-    return folder / path.stem
+from immersiveflow.core.layout import MONO, ORDERS, STEREO, SURROUND_51, SURROUND_71, SURROUND_714
+from tests.signals import changed, noise, tone, write_unlabelled
 
 
 def test_writes_mask_order_with_the_mask_and_keeps_overs(tmp_path):
@@ -64,60 +52,82 @@ def test_an_unlabelled_file_needs_its_order(tmp_path, order, layout):
     assert np.array_equal(read_audio("a.wav", order).samples, audio.samples)
 
 
-@pytest.mark.parametrize(
-    ("name", "order"),
-    [
-        ("edited_bw64.wav", "film"),
-        ("ffmpeg_masked.caf", "film"),
-        ("ffmpeg_masked.w64", "film"),
-        ("ffmpeg_masked.wav", "film"),
-        ("ffmpeg_masked_piped.wav", "film"),
-        ("ffmpeg_masked_rf64_float.wav", "film"),
-        ("soundfile_nomask_sidesfirst.wav", "sides-first"),
-        ("soundfile_wavex_mask0_sidesfirst.wav", "sides-first"),
-        ("sox_mask0_rearsfirst.wav", "rears-first"),
-    ],
-)
-def test_files_from_real_tools_and_labels_beat_a_plain_order(shared, name, order):
-    assert tones(open_audio(shared / "audio/tool_written" / name, order)) == TONES_HZ
-
-
-def test_a_false_mask_can_be_overridden(shared):
-    path = shared / "audio/tool_written/ffmpeg_WRONG_mask_sidesfirst.wav"
-    file = open_audio(path, "sides-first", override=True)
-    assert tones(file) == TONES_HZ
-    assert "against its labels" in file.order
+def write_caf(audio, stored, tag, labels=()):
+    """A float CAF file with a Core Audio channel layout."""
+    layout = struct.pack(">HHII", tag, len(stored) if tag else 0, 0, len(labels))
+    chunks = {
+        b"desc": struct.pack(">d4s5I", audio.rate, b"lpcm", 1, 4 * len(stored), 1, len(stored), 32),
+        b"chan": layout + b"".join(struct.pack(">I16x", label) for label in labels),
+        b"data": bytes(4) + np.stack([audio[name] for name in stored], axis=1).astype(">f4").tobytes(),
+    }
+    body = b"".join(name + struct.pack(">Q", len(data)) + data for name, data in chunks.items())
+    Path("a.caf").write_bytes(b"caff\0\1\0\0" + body)
 
 
 @pytest.mark.parametrize(
-    ("name", "channels"),
+    ("stored", "tag", "labels"),
     [
-        ("daw_headers/nuendo12_7.1.4.wav", str(SURROUND_714)),
-        ("daw_headers/nuendo12_7.1.wav.gz", "L R C LFE Lss Rss Lrs Rrs"),
-        ("daw_headers/nuendo12_5.1.wav.gz", "L R C LFE Lss Rss"),
-        ("daw_headers/nuendo12_5.1.4.wav.gz", "L R C LFE Lss Rss Ltf Rtf Ltb Rtb"),
-        ("channel_id/spoken_5.1.flac", "L R C LFE Lss Rss"),
-        ("channel_id/spoken_7.1.flac", "L R C LFE Lss Rss Lrs Rrs"),
+        ("L R C LFE Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb", 192, ()),
+        ("L R Lrs Rrs Lss Rss C LFE Ltf Rtf Ltb Rtb", 202, ()),
+        ("L R C LFE Lss Rss Ltf Rtf Ltb Rtb", 195, ()),
+        ("L C R Lss Rss LFE", 123, ()),
+        ("L R C LFE Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb", 0, (1, 2, 3, 4, 5, 6, 33, 34, 13, 15, 52, 54)),
+        ("L C R Lrs Rrs Lss Rss LFE", 0, (1, 3, 2, 5, 6, 10, 11, 4)),
     ],
 )
-def test_parts_of_the_layout_are_named(shared, tmp_path, name, channels):
-    assert str(open_audio(unpacked(shared / "audio" / name, tmp_path)).layout) == channels
+def test_a_core_audio_layout_names_the_channels(stored, tag, labels):
+    audio = noise(0.1, layout=SURROUND_714.subset(stored.split()))
+    write_caf(audio, stored.split(), tag, labels)
+    read = read_audio("a.caf")
+    assert read.layout == audio.layout
+    assert np.array_equal(read.samples, audio.samples)
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
+    ("tag", "labels", "cause"),
     [
-        ("daw_headers/nuendo12_Auro3d_11.1.wav.gz", "top-centre.*not 7.1.4"),
-        ("daw_headers/nuendo12_7.1.2.wav.gz", "10 channels"),
-        ("daw_headers/nuendo12_9.1.6.wav.gz", "16 channels"),
-        ("adm/protools_atmos_master.wav.gz", "ADM master"),
-        ("adm/ebu_test_bwf.wav", "ADM master"),
-        ("tool_written/wavpack_masked.wv", "Save it as WAV"),
+        (128, (), "order is unknown"),
+        (0, range(1 << 16, (1 << 16) + 8), "order is unknown"),
+        (194, (), "layout-194, which is not 7.1.4"),
+        (0, (1, 2, 3, 4, 5, 6, 49, 51), "label-49.*not 7.1.4"),
+        (0, (1, 1, 3, 4, 5, 6, 33, 34), "L L C.*not 7.1.4"),
     ],
 )
-def test_other_things_are_refused_with_the_cause(shared, tmp_path, name, cause):
+def test_a_core_audio_layout_that_is_unsure_or_foreign_is_not_used(tag, labels, cause):
+    write_caf(noise(0.1), SURROUND_71.names, tag, labels)
     with pytest.raises(InputError, match=cause):
-        open_audio(unpacked(shared / "audio" / name, tmp_path), "sides-first")
+        open_audio("a.caf")
+
+
+@pytest.mark.parametrize("name", ["b.caf", "b.aiff", "b.w64"])
+@pytest.mark.parametrize("layout", [SURROUND_51, SURROUND_714])
+def test_labels_survive_ffmpeg(program, name, layout):
+    audio = noise(0.1, layout=layout)
+    write_audio("a.wav", audio)
+    subprocess.run([program("ffmpeg"), "-v", "error", "-i", "a.wav", name], check=True)
+    assert np.allclose(read_audio(name).samples, audio.samples, atol=2**-15)
+
+
+@pytest.mark.parametrize(("subtype", "step"), [("PCM_16", 2**-15), ("PCM_24", 2**-23)])
+def test_dither_alone_is_silence_in_any_span_and_quiet_content_is_kept(tmp_path, subtype, step):
+    rng, audio = np.random.default_rng(0), noise(1, level=0)
+    audio["C"][:] = 2 * step * tone(1000, 1)
+    audio["LFE"][:] = 2 * step * tone(50, 1)
+    stored = np.round(audio.samples / step + rng.triangular(-1, 0, 1, audio.samples.shape)) * step
+    write_unlabelled(tmp_path / "a.wav", changed(audio, stored), subtype=subtype)
+    stored[[0, 1, *range(4, 12)]] = 0
+    file = open_audio("a.wav", "sides-first")
+    assert np.array_equal(file.read(0, 48_000), stored)
+    assert np.array_equal(file.read(8190, 8195), stored[:, 8190:8195])
+
+
+def test_stereo_is_opened_without_asking_for_an_order(tmp_path):
+    write_unlabelled(tmp_path / "wide.wav", noise(0.1))
+    write_audio("mono.wav", noise(0.1, layout=MONO))
+    assert open_stereo("mono.wav", or_mono=True).layout == MONO
+    for name, channels in (("wide.wav", 12), ("mono.wav", 1)):
+        with pytest.raises(InputError, match=f"{name} is not stereo: it has {channels} ch"):
+            open_stereo(name)
 
 
 @pytest.mark.parametrize("container", ["WAV", "RF64", "W64", "AIFF", "CAF"])
