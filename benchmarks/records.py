@@ -11,6 +11,7 @@ from benchmarks.render import Take
 from immersiveflow.core.audio import RATE
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.dataset import Clip, Dataset, Song
+from immersiveflow.core.dither import STEPS
 from immersiveflow.core.errors import BenchError
 from immersiveflow.core.metric import Metric, SetMetric, Status, Value
 from immersiveflow.core.results import Problem, RenderRecord, Score, SongRecord, Summary
@@ -104,7 +105,9 @@ def render_record(system: str, song: Song, take: Take, measured: Mapping[Clip, M
         order=take.order,
         rate=audio.rate,
         duration_s=audio.frames / audio.rate,
-        delay_samples=take.delay,
+        delay_samples=take.delay_samples,
         missing_s=take.missing_s,
+        matched=take.matched,
+        sixteen_bit=file is not None and file.step == STEPS["PCM_16"],
         **song_levels(levels)._asdict(),
     )

@@ -1,6 +1,6 @@
 """The render step: each system's output for each song, checked and aligned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baselines.controls import Control
@@ -14,6 +14,7 @@ from immersiveflow.core.errors import BenchError, RenderError
 from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import placed
+from immersiveflow.core.songfiles import name_of
 from immersiveflow.core.system import System
 
 #: A render may lack this much of the scored span, as when its latency pushed the end out of the bounce.
@@ -27,14 +28,22 @@ class Take:
     Attributes
     ----------
     delay
-        In samples at 48 kHz; None if no clear one was found.
+        In samples at 48 kHz; None if no clear one was found. A fraction is whole at the file's own rate.
+    matched
+        The name of its file, if that is not exactly the song's.
     """
 
     origin: AudioFile | System | Control
     digest: str
     order: str = "by name"
-    delay: int | None = 0
+    delay: float | None = 0
     missing_s: float = 0.0
+    matched: str = ""
+
+    @property
+    def delay_samples(self) -> int | None:
+        """The delay to the nearest sample."""
+        return None if self.delay is None else round(self.delay)
 
     def key(self, song: Song, clip: Clip, *what: object) -> str:
         """A cache key for something measured on one clip of this output."""
@@ -54,7 +63,10 @@ class Take:
         output = (
             self.origin if isinstance(self.origin, AudioFile) else self.origin.upmix(stereo or song.stereo)
         )
-        return placed(resampled(output), SURROUND_714, delay=-(self.delay or 0))
+        delay = self.delay or 0
+        if delay % 1:
+            return resampled(placed(output, SURROUND_714, delay=-round(delay * output.rate / RATE)))
+        return placed(resampled(output), SURROUND_714, delay=-round(delay))
 
 
 def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
@@ -63,13 +75,13 @@ def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
         raise RenderError(f"{file.path} has only the channels {file.layout}. Render it to 7.1.4.")
     samples, render = samples_digest(file, cache), resampled(file)
 
-    def find_delay() -> list[int | None]:
+    def find_delay() -> list[float | None]:
         from immersiveflow.core.alignment import estimate_delay
 
-        return [estimate_delay(song.stereo, render)]
+        return [estimate_delay(song.stereo, file)]
 
     [delay] = cache.keep("delays", digest(core_digest(), song.digest, samples), find_delay)
-    needed, shift = song.clips[-1].stop, delay or 0
+    needed, shift = song.clips[-1].stop, round(delay or 0)
     missing_s = (max(-shift, 0) + max(needed + shift - render.frames, 0)) / RATE
     if missing_s > MAX_MISSING_S:
         timing = f" and is {abs(shift) / RATE:.3f} s {'late' if shift > 0 else 'early'}" if shift else ""
@@ -77,7 +89,8 @@ def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
             f"{file.path} lasts {render.frames / RATE:.3f} s{timing}, so it lacks {missing_s:.3f} s of the "
             f"{needed / RATE:g} s that are scored. Render the whole song."
         )
-    return Take(file, samples, file.order, delay, missing_s)
+    matched = "" if name_of(file.path) == song.name else file.path.name
+    return Take(file, samples, file.order, delay, missing_s, matched)
 
 
 def render(song: Song, system: System | Control, fingerprint: str, cache: Cache) -> Take:
@@ -92,6 +105,5 @@ def render(song: Song, system: System | Control, fingerprint: str, cache: Cache)
         except BenchError as error:
             raise RenderError(str(error).replace(str(path), "Its output")) from None
 
-    return check_file(
-        song, keep_audio(cache, digest(core_digest(), fingerprint, song.digest), "output", write), cache
-    )
+    kept = keep_audio(cache, digest(core_digest(), fingerprint, song.digest), "output", write)
+    return replace(check_file(song, kept, cache), matched="")

@@ -1,5 +1,6 @@
 """The audio behind a finished run, checked to be what was scored. No external command is ever started."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,11 +8,10 @@ from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.references import open_references
 from benchmarks.registry import find_system
-from benchmarks.render import Take, render
+from benchmarks.render import check_file, render
 from benchmarks.settings import Settings, load_settings
 from benchmarks.workers import Workers
 from immersiveflow.core.audio import Source
-from immersiveflow.core.audiocache import samples_digest
 from immersiveflow.core.audiofile import AudioFile, open_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Song, read_song
@@ -57,11 +57,14 @@ class Replay:
             upmixer = find_system(system, self.settings)
             if not isinstance(upmixer, RenderFolder) and (isinstance(upmixer, Control) or upmixer.on_demand):
                 take = render(reference, upmixer, upmixer.fingerprint(), cache)
-        elif Path(record.path).is_file():
+        else:
             order, override = self.settings.order_for(system)
-            file = open_audio(record.path, order, override=override and system not in self.settings.commands)
-            take = Take(file, samples_digest(file, cache), delay=record.delay_samples)
-        if take is None or take.digest != record.digest:
+            with suppress(BenchError):
+                file = open_audio(
+                    record.path, order, override=override and system not in self.settings.commands
+                )
+                take = check_file(reference, file, cache)
+        if take is None or (take.digest, take.delay_samples) != (record.digest, record.delay_samples):
             raise _changed(f"The output of {system} for {song}")
         return take.source(reference)
 

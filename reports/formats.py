@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from immersiveflow.core.markup import csv_text, latex_text, markdown_text
 from immersiveflow.core.results import Comparison, Results
-from reports.notes import caption, notes, reading_notes, render_notes
+from reports.notes import caption, flag_notes, notes, reading_notes, render_notes
 from reports.table1 import CHANNELS, CLOSE_MARK, SATURATED_MARK, SILENT_MARK, Block, Cell, blocks
 
 _SCORE_COLUMNS = ("system", "metric", "channel", "song", "clip", "value", "status")
@@ -108,7 +108,7 @@ def latex_table(results: Results) -> str:
         *(line for table in _tables(results) for line in _tabular(*table)),
         r"\raggedright",
         *(_latex(f"{problem.headline}.") for problem in results.problems),  # causes hold private paths
-        *map(_latex, [*reading_notes(results), *render_notes(results)]),
+        *map(_latex, [*flag_notes(results), *reading_notes(results), *render_notes(results)]),
         rf"Signature: \texttt{{{results.signature_id}}}.",
         r"\end{table*}",
     ]

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from immersiveflow.core.audio import RATE
 from immersiveflow.core.results import RenderRecord, Results
 from immersiveflow.core.statistics import ENOUGH_SONGS, MIN_SONGS
-from reports.table1 import CLOSE_MARK, SATURATED_MARK, SILENT_MARK
+from reports.table1 import CHANNELS, CLOSE_MARK, SATURATED_MARK, SILENT_MARK
+
+_MOST_NAMES = 3  # the page's tables list every one
 
 
 def counted(count: int, noun: str) -> str:
@@ -95,10 +97,17 @@ def _findings(renders: list[RenderRecord]) -> Iterator[str]:
         yield f"fold-down gain {_span(gains, '+z.1f')} dB, left as it is"
     if rates := [render.rate for render in renders if render.rate != RATE]:
         yield f"resampled from {_span(rates, 'd')} Hz"
+    if coarse := sum(render.sixteen_bit for render in renders):
+        yield f"only 16 bits in {counted(coarse, 'song')}, so any dither is scored with the music"
     if missing := [render.missing_s for render in renders if render.missing_s]:
         yield f"{_span(missing, '.3f')} s missing from {counted(len(missing), 'song')}, scored as silence"
     if orders := sorted({render.order for render in renders if "given" in render.order}):
         yield f"read as {' or '.join(orders)}"
+    if silent := [name for name in CHANNELS if renders and all(name in r.silent_channels for r in renders)]:
+        yield f"silent throughout in {' '.join(silent)}"
+    if matched := [f"{render.song} from {render.matched}" for render in renders if render.matched]:
+        more = f" and {len(matched) - _MOST_NAMES} more like them" if matched[_MOST_NAMES:] else ""
+        yield f"took {', '.join(matched[:_MOST_NAMES])}{more}"
 
 
 def render_notes(results: Results) -> list[str]:
@@ -108,6 +117,24 @@ def render_notes(results: Results) -> list[str]:
         for system in results.systems
     }
     return [f"{system}: {findings}." for system, findings in found.items() if findings]
+
+
+def flag_notes(results: Results) -> list[str]:
+    """Outputs that were scored, but look like a mistake."""
+    flags = []
+    for system in results.ranked:
+        renders = [render for render in results.renders if render.system == system]
+        if songs := ", ".join(render.song for render in renders if render.unlike_its_song):
+            flags.append(
+                f"Check {system}: its fold-down does not match the song in {songs}. "
+                f"It may be another song or edit, or out of time."
+            )
+        if songs := ", ".join(render.song for render in renders if render.full_band_lfe):
+            flags.append(
+                f"Check {system}: its LFE is full-band in {songs}. "
+                f"Its channel order may be wrong (see bench channels), or its LFE filter off."
+            )
+    return flags
 
 
 def problem_notes(results: Results) -> list[str]:
@@ -131,4 +158,4 @@ def reading_notes(results: Results) -> list[str]:
 
 def notes(results: Results) -> list[str]:
     """Every note, most urgent first."""
-    return [*problem_notes(results), *reading_notes(results), *render_notes(results)]
+    return [*problem_notes(results), *flag_notes(results), *reading_notes(results), *render_notes(results)]

@@ -9,6 +9,7 @@ from scipy import fft
 
 from immersiveflow.core.audio import RATE, Samples, Source
 from immersiveflow.core.downmix import downmix
+from immersiveflow.core.resample import resampled
 
 MAX_DELAY = 10 * RATE
 _WINDOW = 60 * RATE
@@ -29,11 +30,17 @@ def _mid(stereo: Source, start: int, stop: int) -> Samples:
     return mid
 
 
-def estimate_delay(stereo: Source, render: Source) -> int | None:
-    """By how many samples a render is late (early if negative); None unless one delay stands out.
+def _on_a_grid(delay: float, rate: int) -> float:
+    """Latency is whole samples: at 48 kHz, or else at the render's own rate."""
+    return min(round(delay), round(delay * rate / RATE) * RATE / rate, key=lambda near: abs(near - delay))
 
-    Both are at 48 kHz. The middle minute of a longer song is used.
+
+def estimate_delay(stereo: Source, render: Source) -> float | None:
+    """By how many samples at 48 kHz a render is late (early if negative); None unless one delay stands out.
+
+    The stereo is at 48 kHz. The middle minute of a longer song is used.
     """
+    rate, render = render.rate, resampled(render)
     length = max(stereo.frames, min(render.frames, stereo.frames + MAX_DELAY))
     start = max((length - _WINDOW) // 2, 0)
     stop = min(start + _WINDOW, length)
@@ -50,6 +57,9 @@ def estimate_delay(stereo: Source, render: Source) -> int | None:
     cross[low:high] = band * (size / 2 / np.abs(band).sum())
     match = np.abs(np.roll(fft.irfft(cross, size), reach)[: 2 * reach + 1])  # either polarity
     best = int(match.argmax())
-    strength = match[best]
+    before, strength, after = map(float, match.take([best - 1, best, best + 1], mode="clip"))
     match[max(best - _SAME_PEAK, 0) : best + _SAME_PEAK + 1] = 0
-    return best - reach if strength >= max(_MIN_MATCH, _MIN_LEAD * match.max()) else None
+    if strength < max(_MIN_MATCH, _MIN_LEAD * match.max()):
+        return None
+    vertex = (after - before) / (4 * strength - 2 * (before + after))  # of the parabola through the three
+    return _on_a_grid(best - reach + vertex, rate)

@@ -20,6 +20,10 @@ FORMAT = 1
 MEAN = "mean"
 #: The key of the reference among systems' media. No system has this name.
 REFERENCE = ""
+#: What an LFE holds above this frequency counts as its highs.
+LFE_BAND_HZ = 500
+#: The limits past which a render is flagged; see `RenderRecord`.
+MAX_LFE_HIGHS_DB, MIN_LIKENESS = -6.0, 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +158,12 @@ class RenderRecord:
         How much of the scored span it does not cover, and was scored as silence.
     gain_db
         Its fold-down's level over the stereo input's. It is not corrected. None if either is silent.
+    matched
+        The name of its file, if that is not exactly the song's.
+    lfe_highs_db
+        The share of highs in its LFE over their share in the input: 0 for a copy. None if either has none.
+    likeness
+        How its fold-down's spectrogram correlates with the input's. None if that is silent or steady.
     """
 
     system: str
@@ -168,6 +178,20 @@ class RenderRecord:
     gain_db: float | None
     peak_dbfs: float | None
     silent_channels: tuple[str, ...]
+    matched: str = ""
+    lfe_highs_db: float | None = None
+    likeness: float | None = None
+    sixteen_bit: bool = False
+
+    @property
+    def full_band_lfe(self) -> bool:
+        """Whether its LFE has about as much treble as the song."""
+        return self.lfe_highs_db is not None and self.lfe_highs_db > MAX_LFE_HIGHS_DB
+
+    @property
+    def unlike_its_song(self) -> bool:
+        """Whether its fold-down does not follow the stereo input."""
+        return self.likeness is not None and self.likeness < MIN_LIKENESS
 
 
 @dataclass(frozen=True)
@@ -238,12 +262,9 @@ class Results:
 
     def to_json(self) -> str:
         """The content of ``results.json``."""
-        return (
-            json.dumps(
-                {"format": FORMAT, **_ADAPTER.dump_python(self, mode="json", exclude={"ratings"})}, indent=1
-            )
-            + "\n"
-        )
+        stored = _ADAPTER.dump_python(self, mode="json", exclude={"ratings"})
+        stored["renders"] = _RENDERS.dump_python(self.renders, mode="json", exclude_defaults=True)
+        return json.dumps({"format": FORMAT, **stored}, indent=1) + "\n"
 
     @staticmethod
     def load(folder: Path | str) -> "Results":
@@ -265,6 +286,7 @@ class Results:
 
 
 _ADAPTER = TypeAdapter(Results)
+_RENDERS = TypeAdapter(tuple[RenderRecord, ...])  # their optional fields are stored only where set
 
 
 def clip_means(scores: Iterable[Score], metric: str) -> dict[tuple[str, str, int], float]:

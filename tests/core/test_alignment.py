@@ -26,6 +26,12 @@ def test_finds_a_count_in_longer_than_the_song():
     assert estimate_delay(MUSIC, late) == 6 * RATE + 1
 
 
+@pytest.mark.parametrize("rate", [44_100, 192_000])
+def test_a_delay_is_whole_samples_at_the_rate_where_it_arose(rate):
+    assert estimate_delay(MUSIC, placed(resampled(MUSIC, rate), STEREO, delay=1002)) == 1002 * RATE / rate
+    assert estimate_delay(MUSIC, resampled(placed(MUSIC, STEREO, delay=1002), rate)) == 1002
+
+
 def test_an_exact_loop_does_not_mislead():
     loop = changed(MUSIC, np.tile(MUSIC.samples[:, : RATE // 2], 16))
     assert estimate_delay(loop, placed(loop, SURROUND_714, delay=300)) == 300
