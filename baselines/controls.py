@@ -70,6 +70,7 @@ class Control:
     """One of `DESCRIPTIONS`."""
 
     name: str
+    on_demand = True
 
     def fingerprint(self) -> str:
         """What it is, and a digest of this file."""

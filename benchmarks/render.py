@@ -95,11 +95,13 @@ def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
 
 def render(song: Song, system: System | Control, fingerprint: str, cache: Cache) -> Take:
     """A system's output for a song; made now, unless it is computed on demand or already in the cache."""
-    if isinstance(system, Control) or system.on_demand:
+    if system.on_demand:
         return Take(system, digest(fingerprint, song.digest))
 
     def write(path: Path) -> None:
-        write_audio(path, system.upmix(song.stereo))
+        write_audio(
+            path, system.of(song.reference) if isinstance(system, Control) else system.upmix(song.stereo)
+        )
         try:
             check_file(song, open_audio(path), cache)
         except BenchError as error:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.references import open_references
 from benchmarks.registry import find_system
@@ -55,7 +54,7 @@ class Replay:
         reference, cache, take = self._song(song), Cache.default(), None
         if record.path is None:
             upmixer = find_system(system, self.settings)
-            if not isinstance(upmixer, RenderFolder) and (isinstance(upmixer, Control) or upmixer.on_demand):
+            if not isinstance(upmixer, RenderFolder) and upmixer.on_demand:
                 take = render(reference, upmixer, upmixer.fingerprint(), cache)
         else:
             order, override = self.settings.order_for(system)

@@ -13,7 +13,7 @@ from benchmarks.embedded import measure_embedded
 from benchmarks.exhibits import exhibits
 from benchmarks.levels import Levels
 from benchmarks.measure import measure
-from benchmarks.references import open_references, read_references
+from benchmarks.references import find_references, open_references, read_references
 from benchmarks.registry import (
     DEFAULT_METRICS,
     Entrant,
@@ -150,10 +150,13 @@ def run(
         dataset, left_out = models.unseen(dataset, able, workers)
         for note in left_out:
             listener.notice(note)
+        every_song = find_references(settings, workers)
         files: dict[tuple[str, str], AudioFile] = {}
         for name, system in able.items():
             if isinstance(system, RenderFolder):
-                files |= _open_renders(name, system, [song.name for song in dataset.songs], problems)
+                files |= _open_renders(
+                    name, system.among(every_song), [s.name for s in dataset.songs], problems
+                )
         metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
         takes = _render(dataset, chosen, system_prints, files, workers, problems)
         due = {key: metrics[name] for name, key in metric_prints.items()}

@@ -161,7 +161,8 @@ def _read(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file} is not valid TOML: {error}.") from None
+        hint = "Put text in straight quotes, and write paths with / instead of a backslash."
+        raise InputError(f"{file} is not valid TOML: {error}. {hint}") from None
 
 
 def load_settings(file: Path | str | None = None, **flags: Any) -> Settings:

@@ -34,7 +34,8 @@ def signature(
         "level": f"reference and stereo turned down together if the stereo passes {CEILING_DBFS:g} dBFS; "
         "outputs left alone",
         "alignment": f"one clear delay a song removed; up to {MAX_MISSING_S:g} s missing scored as silence",
-        "silence": f"below {SILENCE_DBFS:g} dBFS RMS; silent references left out, silent outputs scored",
+        "silence": f"below {SILENCE_DBFS:g} dBFS RMS; dither alone read as zeros; "
+        "silent references left out, silent outputs scored",
         "intervals": "95%, by a jackknife over songs; paired tests Holm-corrected within each metric",
         **{f"metric {name}": fingerprint for name, fingerprint in metrics.items()},
         **{

@@ -12,9 +12,9 @@ from benchmarks.signals import Excerpt
 from benchmarks.workers import Listener, Workers
 from immersiveflow.core.audio import Audio, load
 from immersiveflow.core.audiocache import audio_digest
-from immersiveflow.core.audiofile import open_audio, require_wav_name, write_audio
+from immersiveflow.core.audiofile import open_audio, open_stereo, require_wav_name, write_audio
 from immersiveflow.core.errors import InputError, UnavailableError
-from immersiveflow.core.layout import STEREO, SURROUND_714, Order
+from immersiveflow.core.layout import SURROUND_714, Order
 from immersiveflow.core.metric import ClipMetric, SetMetric, Value
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.results import Problem
@@ -98,9 +98,7 @@ def upmix(
         kind = "a control, made from a reference" if isinstance(upmixer, Control) else "a folder of renders"
         raise InputError(f"{system} is {kind}, not an upmixer that can be run here.")
     require_wav_name(Path(out))
-    stereo = open_audio(source, "sides-first")  # any order will do: more than two channels are refused
-    if stereo.layout != STEREO:
-        raise InputError(f"{source} is not stereo: it has {len(stereo.layout)} channel(s).")
+    stereo = open_stereo(source)
     if Path(out).exists() and Path(out).samefile(source):
         raise InputError(f"{out} is the input file. Choose another name for the output.")
     upmixer.fingerprint()  # says why it cannot run, if so

@@ -185,6 +185,17 @@ def test_a_wrong_song_and_a_full_band_lfe_are_flagged_and_honest_outputs_are_not
         ]
 
 
+def test_a_suffix_is_matched_and_told_and_never_takes_the_render_of_a_song_outside_the_split():
+    for seed, name in enumerate(("Song", "Song Remix")):
+        write_audio(f"data/{name}.wav", noise(1, seed))
+        write_audio(f"renders/mine/{name}_Halo 7.1.4-01.wav", noise(1, seed))
+    for split in ("train", "test"):
+        results = go(split=split)
+        [song], [record] = results.songs, results.renders
+        assert record.digest == song.digest
+        assert f"took {song.name} from {song.name}_Halo 7.1.4-01.wav" in terminal_text(results).plain
+
+
 def test_a_steady_tone_is_not_judged():
     write_audio("data/one.wav", only("C", tone(440, 1) / 4))
     [record] = go("passive").renders
