@@ -4,7 +4,9 @@ import typer
 
 from benchmarks.cli import options
 
-cache = typer.Typer(no_args_is_help=True, help="Show or empty the cache, which IMMERSIVEFLOW_CACHE moves.")
+cache = typer.Typer(
+    no_args_is_help=True, help="Show, trim or empty the cache, which IMMERSIVEFLOW_CACHE moves."
+)
 
 
 def list_parts(
@@ -25,20 +27,30 @@ def list_parts(
 
 @cache.command()
 def info() -> None:
-    """Show where the cache is and what it holds."""
-    from immersiveflow.core.cache import Cache
+    """Show where the cache is, what it holds, and its size bound."""
+    from immersiveflow.core.cache import LIMIT_VARIABLE, Cache, limit_gb
 
     typer.echo(Cache.default().root)
     usage = Cache.default().usage()
-    usage["total"] = (sum(files for files, _ in usage.values()), sum(size for _, size in usage.values()))
-    for section, (files, size) in usage.items():
-        typer.echo(f"  {section:<12} {files:>7} files {size / 1e6:>10.1f} MB")
+    usage["total"] = (sum(count for count, _ in usage.values()), sum(size for _, size in usage.values()))
+    for section, (count, size) in usage.items():
+        typer.echo(f"  {section:<12} {count:>7} entries {size / 1e6:>10.1f} MB")
+    typer.echo(f"Size bound: {limit_gb():g} GB; {LIMIT_VARIABLE} changes it.")
+
+
+@cache.command()
+def trim() -> None:
+    """Bring the cache within its size bound now, and remove what killed runs left in it."""
+    from immersiveflow.core.cache import Cache
+
+    typer.echo(f"The cache in {Cache.default().root} now holds {Cache.default().trim() / 1e6:.1f} MB.")
 
 
 @cache.command()
 def clear() -> None:
-    """Empty the cache. Runs, references and renders are left alone."""
+    """Empty the cache. Runs, references and renders are left alone, and so is what a live run uses."""
     from immersiveflow.core.cache import Cache
 
-    Cache.default().clear()
-    typer.echo(f"Emptied the cache in {Cache.default().root}.")
+    left = Cache.default().clear()
+    spared = f", but for {left / 1e6:.1f} MB that is in use or cannot be removed" if left else ""
+    typer.echo(f"Emptied the cache in {Cache.default().root}{spared}.")

@@ -18,6 +18,7 @@ from immersiveflow.core.errors import UnavailableError
 def environment(*steps: Sequence[str]) -> Path:
     """The Python of an environment in the cache, built on first use by one ``pip install`` a step."""
     folder = Cache.default().path("environments", digest(steps))
+    Cache.default().touch(folder)
     python, finished = folder / "bin" / "python", folder / "finished"
     if not finished.exists():
         venv.create(folder, clear=True, symlinks=True, with_pip=True)

@@ -2,32 +2,47 @@
 
 An entry is written and then renamed, so runs may share a cache and a killed run leaves no half entry.
 Each carries a checksum, and a damaged one counts as missing. Failures are never stored.
+`immersiveflow.core.eviction` keeps it within its size bound.
 """
 
 import hashlib
 import json
+import math
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 
+from immersiveflow.core import eviction
 from immersiveflow.core.digest import digest
-from immersiveflow.core.files import Stamp, replacing
+from immersiveflow.core.errors import InputError
+from immersiveflow.core.files import Stamp, partial_beside, replacing
 
 # Everything lives in this folder of the cache's root, so that clearing touches nothing of the user's.
 _FORMAT = "immersiveflow-v1"
 _CHECKSUM_BYTES = 32
+LIMIT_VARIABLE, DEFAULT_LIMIT_GB = "IMMERSIVEFLOW_CACHE_GB", 100.0
 T = TypeVar("T")
 
 
 class NotCachedError(Exception):
     """A lookup met work that has not been done yet."""
+
+
+def limit_gb() -> float:
+    """The size bound, from ``IMMERSIVEFLOW_CACHE_GB`` or else the default."""
+    text = os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT_GB
+    try:
+        limit = float(text)
+    except ValueError:
+        limit = math.nan
+    if not limit >= 0:
+        raise InputError(f"{LIMIT_VARIABLE} is {text!r}; expected gigabytes, such as 250, or inf.")
+    return limit
 
 
 @dataclass(frozen=True)
@@ -47,18 +62,45 @@ class Cache:
         root = os.environ.get("IMMERSIVEFLOW_CACHE") or user_cache_path("immersiveflow")
         return cls(Path(root).expanduser().absolute())
 
+    @property
+    def _folder(self) -> Path:
+        return self.root / _FORMAT
+
     def path(self, kind: str, key: str) -> Path:
         """Where an entry is kept."""
-        return self.root / _FORMAT / kind / key[:2] / key
+        return self._folder / kind / key[:2] / key
+
+    def touch(self, entry: Path) -> None:
+        """Mark an entry as used now, before reading it. Paths outside the cache are left alone."""
+        if entry.parent.parent.parent == self._folder:
+            with suppress(OSError):  # it is missing, or another user's
+                os.utime(entry)
 
     def get_bytes(self, kind: str, key: str) -> bytes | None:
         """An entry's content, or None if it is missing or damaged."""
+        self.touch(path := self.path(kind, key))
         try:
-            entry = self.path(kind, key).read_bytes()
+            entry = path.read_bytes()
         except FileNotFoundError:
             return None
         content = entry[_CHECKSUM_BYTES:]
-        return content if hashlib.sha256(content).digest() == entry[:_CHECKSUM_BYTES] else None
+        if hashlib.sha256(content).digest() == entry[:_CHECKSUM_BYTES]:
+            return content
+        self.reject(path)
+        return None
+
+    def reject(self, entry: Path) -> None:
+        """Take a damaged entry out, to be counted by `take_damaged` in whichever process shows messages."""
+        with suppress(OSError):
+            (folder := self._folder / eviction.DAMAGED).mkdir(exist_ok=True)
+            entry.rename(partial_beside(folder / entry.name))
+
+    def take_damaged(self) -> int:
+        """Remove the entries that were found damaged, and say how many they were."""
+        found = list((self._folder / eviction.DAMAGED).glob("*"))
+        for entry in found:
+            eviction.remove(entry)
+        return len(found)
 
     def put_bytes(self, kind: str, key: str, content: bytes) -> None:
         """Store an entry."""
@@ -98,21 +140,31 @@ class Cache:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """An empty folder on the cache's disk, removed afterwards."""
-        parent = self.root / _FORMAT / "scratch"
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent) as folder:
-            yield Path(folder)
+        """An empty folder on the cache's disk, removed afterwards. The cache is `in_use` meanwhile."""
+        with eviction.lease(self._folder) as folder:
+            folder.mkdir()
+            yield folder
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Until the block ends, no process evicts an entry that was read or written since it began."""
+        with ExitStack() as stack:
+            with suppress(OSError):  # a full or read-only cache can still be read, and a write will say why
+                stack.enter_context(eviction.lease(self._folder))
+            yield
 
     def usage(self) -> dict[str, tuple[int, int]]:
-        """The number of files and of bytes in each section."""
-        sections = {
-            section.name: [path.stat().st_size for path in section.rglob("*") if path.is_file()]
-            for section in sorted((self.root / _FORMAT).glob("*/"))
-        }
-        return {name: (len(sizes), sum(sizes)) for name, sizes in sections.items() if sizes}
+        """The number of entries and of bytes in each section."""
+        sizes: dict[str, list[int]] = {}
+        for entry in eviction.entries(self._folder):
+            sizes.setdefault(entry.kind, []).append(entry.size)
+        return {kind: (len(sizes[kind]), sum(sizes[kind])) for kind in sorted(sizes)}
 
-    def clear(self) -> None:
-        """Remove every entry."""
-        if (self.root / _FORMAT).exists():
-            shutil.rmtree(self.root / _FORMAT)
+    def trim(self) -> int:
+        """Evict entries down to the size bound, sweep up after killed runs, and return the bytes left."""
+        return eviction.evict(self._folder, limit_gb() * 1e9)
+
+    def clear(self) -> int:
+        """Remove every entry that is not in use, and return the bytes left."""
+        self.take_damaged()
+        return eviction.evict(self._folder, -1)

@@ -27,6 +27,7 @@ def test_a_damaged_entry_is_computed_again(cache, damage):
     cache.put("kind", "key", 4.25)
     cache.path("kind", "key").write_bytes(damage(cache.path("kind", "key").read_bytes()))
     assert cache.keep("kind", "key", lambda: 1.5) == 1.5
+    assert [cache.take_damaged(), cache.take_damaged()] == [1, 0]
 
 
 def test_clear_spares_what_is_not_ours(cache):
@@ -34,7 +35,7 @@ def test_clear_spares_what_is_not_ours(cache):
     (cache.root / "thesis.txt").write_text("mine")
     assert cache.usage() == {"kind": (1, 33)}
     cache.clear()
-    assert [path.name for path in cache.root.iterdir()] == ["thesis.txt"]
+    assert [path.name for path in cache.root.rglob("*") if path.is_file()] == ["thesis.txt"]
 
 
 def test_equal_samples_have_equal_digests_in_any_order(cache, tmp_path):
@@ -67,9 +68,24 @@ def test_stored_audio_is_reused_until_it_is_damaged(cache):
         written.append(path)
         write_audio(path, noise(0.1))
 
-    assert keep_audio(cache, "key", "song", write) == keep_audio(cache, "key", "song", write)
-    written[0].write_bytes(written[0].read_bytes()[:-4] + bytes(4))
-    assert keep_audio(cache, "key", "song", write).path == written[1]
+    path = keep_audio(cache, "key", "song", write).path
+    assert (keep_audio(cache, "key", "song", write).path, len(written)) == (path, 1)
+    whole = path.read_bytes()
+    for spoiled in (whole[:-4] + bytes(4), whole[:100]):
+        path.write_bytes(spoiled)
+        assert keep_audio(cache, "key", "song", write).path == path
+        assert (path.read_bytes()[-1000:], cache.take_damaged()) == (whole[-1000:], 1)
+
+
+def test_of_two_that_make_the_same_audio_the_first_wins(cache):
+    first = []
+
+    def slow(path):
+        first.append(keep_audio(cache, "key", "song", lambda other: write_audio(other, noise(0.1))))
+        write_audio(path, noise(0.1, seed=1))
+
+    assert [keep_audio(cache, "key", "song", slow)] == first
+    assert cache.usage()["audio"][0] == 1
 
 
 def test_failed_audio_is_not_stored(cache):
