@@ -2,7 +2,9 @@
 
 import base64
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -15,12 +17,13 @@ from benchmarks.workers import Listener
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import code_digest, digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.files import replacing, write_text
+from immersiveflow.core.files import locked, replacing, write_text
 from immersiveflow.core.results import FILE_NAME, Rating, Results
 from reports.documents import DOCUMENTS
 
 RUNS = Path("runs")
 _FIGURES, _RATINGS = "figures", "listening.json"
+_LOCK, _STAGE = ".bench.lock", ".bench.partial"
 
 
 class _StoredRatings(BaseModel):
@@ -33,11 +36,14 @@ def require_usable(folder: Path) -> None:
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another --out.")
-    if (folder / FILE_NAME).exists():
-        Results.load(folder)
+    if not folder.exists():
         return
-    for path in _derived(folder):
-        raise InputError(f"{path} exists and is not from a run. Choose another --out.")
+    with locked(folder / _LOCK):
+        if (folder / FILE_NAME).exists():
+            Results.load(folder)
+            return
+        for path in _derived(folder):
+            raise InputError(f"{path} exists and is not from a run. Choose another --out.")
 
 
 def _derived(folder: Path) -> list[Path]:
@@ -48,13 +54,17 @@ def _derived(folder: Path) -> list[Path]:
     return [path for path in (*(folder / name for name in (*DOCUMENTS, _RATINGS)), *figures) if path.exists()]
 
 
+def _move(paths: Sequence[Path], folder: Path, target: Path) -> None:
+    for path in paths:
+        moved = target / path.relative_to(folder)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(moved)
+
+
 def _set_aside(folder: Path) -> Path:
     """Move a folder's results to the next free ``earlier/<n>``, so that no old table stays behind."""
     target = next(path for n in count(1) if not (path := folder / "earlier" / str(n)).exists())
-    for path in (*_derived(folder), folder / FILE_NAME):
-        moved = target / path.relative_to(folder)
-        moved.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(moved)
+    _move([*_derived(folder), *folder.glob(FILE_NAME)], folder, target)
     return target
 
 
@@ -97,13 +107,30 @@ def _write_documents(results: Results, folder: Path) -> None:
             partial.write_bytes(content)
 
 
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """A hidden folder in a run folder, which nobody else writes to meanwhile."""
+    with locked(folder / _LOCK):
+        shutil.rmtree(folder / _STAGE, ignore_errors=True)  # that of a killed run
+        try:
+            yield folder / _STAGE
+        finally:
+            shutil.rmtree(folder / _STAGE, ignore_errors=True)
+
+
 def write_run(results: Results, folder: Path, listener: Listener) -> None:
-    """Write results with their tables, figures and page. Other results in the folder move to ``earlier/``."""
+    """Write results with their tables, figures and page. Other results in the folder move to ``earlier/``.
+
+    Nothing is moved until every new file is whole, so a full disk or Ctrl-C leaves the folder as it was.
+    """
     text, path = results.to_json(), folder / FILE_NAME
-    if path.exists() and path.read_bytes() != text.encode():
-        listener.notice(f"{folder} held other results; they are now in {_set_aside(folder)}.")
-    write_text(path, text)
-    _write_documents(_with_ratings(results, folder), folder)
+    with _staging(folder) as stage:
+        same = path.exists() and path.read_bytes() == text.encode()
+        write_text(stage / FILE_NAME, text)
+        _write_documents(_with_ratings(results, folder) if same else results, stage)
+        if not same and (path.exists() or _derived(folder)):
+            listener.notice(f"{folder} held other results; they are now in {_set_aside(folder)}.")
+        _move([stage / FILE_NAME, *_derived(stage)], stage, folder)
 
 
 def save_ratings(folder: Path, ratings: Sequence[Rating]) -> None:
@@ -113,6 +140,8 @@ def save_ratings(folder: Path, ratings: Sequence[Rating]) -> None:
 
 def report(folder: Path | str) -> Results:
     """Write a run's tables, figures and page again, from its saved results alone."""
-    results = _with_ratings(Results.load(folder), Path(folder))
-    _write_documents(results, Path(folder))
+    folder = Path(folder)
+    with locked(folder / _LOCK) if folder.is_dir() else nullcontext():
+        results = _with_ratings(Results.load(folder), folder)
+        _write_documents(results, folder)
     return results

@@ -1,5 +1,7 @@
 """The ``bench`` command. Commands import what they need when called, so that help is instant."""
 
+import errno
+import gc
 import io
 import os
 import sys
@@ -50,6 +52,24 @@ app.command("list")(housekeeping.list_parts)
 app.add_typer(housekeeping.cache, name="cache")
 
 
+def _explained(error: Exception) -> str:
+    """An error's message, with the way out if a disk is full."""
+    if not isinstance(error, OSError):
+        return str(error)
+    text = f"{error.filename}: {error.strerror}." if error.filename and error.strerror else str(error)
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and "disk full" not in text:
+        return text
+    from immersiveflow.core.cache import LIMIT_VARIABLE, Cache
+
+    fix = "Free some space, or write elsewhere"
+    if f"{Cache.default().root}{os.sep}" in text:
+        fix = (
+            f"Free some space, as with `{LIMIT_VARIABLE}=1 bench cache trim`, which removes audio before "
+            f"scores, or move the cache with IMMERSIVEFLOW_CACHE"
+        )
+    return f"{text}\nFinished work is kept. {fix}; then run the same command again."
+
+
 def main() -> None:
     """Run the command line. This is the one place where an error becomes a message and an exit code."""
     for stream in (sys.stdout, sys.stderr):
@@ -60,5 +80,7 @@ def main() -> None:
     except (BenchError, OSError) as error:
         if os.environ.get("IMMERSIVEFLOW_DEBUG"):
             raise
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {_explained(error)}", err=True)
         sys.exit(2 if isinstance(error, InputError | UnavailableError) else 3)
+    finally:
+        gc.freeze()  # spares the exit a walk through every object of Numba and SciPy
