@@ -116,7 +116,7 @@ def exhibits(
     jobs: dict[Clip | str, Callable[[Cache], dict[str, str]]] = {
         **{
             c: partial(_kept, _mp3s, {n: sides[n][c] for n in (REFERENCE, *names)})
-            for c, names in worst.items()
+            for c, names in sorted(worst.items(), key=lambda item: -len(item[1]))  # the longest jobs first
         },
         **{name: partial(_kept, _png, {name: side[typical]}) for name, side in sides.items()},
     }

@@ -1,4 +1,4 @@
-"""Running jobs: from the cache where they are finished, and otherwise on a pool of processes."""
+"""Running jobs: from the cache where they are finished, and otherwise on a pool of processes or a cluster."""
 
 import _thread
 import os
@@ -7,15 +7,19 @@ import threading
 import time
 from collections.abc import Callable, Generator, Hashable, Mapping
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, Self, TypeVar
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from immersiveflow.core.cache import Cache, NotCachedError
+from immersiveflow.core.cache import LIMIT_VARIABLE, Cache, NotCachedError, limit_gb
 from immersiveflow.core.errors import AmbiguousOrderError, BenchError, InputError
+
+if TYPE_CHECKING:
+    from benchmarks.cluster import Cluster
 
 A = TypeVar("A")
 K = TypeVar("K", bound=Hashable)
@@ -54,6 +58,13 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def cores() -> int:
+    """How many cores this process may use, up to 16."""
+    from loky import cpu_count
+
+    return min(int(cpu_count()), _DEFAULT_MAX_WORKERS)
+
+
 def attempt(job: Callable[[A], T], argument: A) -> T | BenchError:
     """A job's result, or the error that concerns only that job."""
     try:
@@ -67,12 +78,16 @@ def attempt(job: Callable[[A], T], argument: A) -> T | BenchError:
 class Workers:
     """A process pool that starts only when more than one job needs doing.
 
+    As a context, it keeps the cache in use, and trims it at the end if any job was done.
+
     Parameters
     ----------
     count
         By default one a core, up to 16. With one, jobs run in this process.
     processes
         False keeps every job in this process, for callers whose audio is in memory.
+    scheduler
+        The address of a Dask scheduler, whose workers take the place of the pool.
     """
 
     def __init__(
@@ -86,14 +101,34 @@ class Workers:
             raise InputError(f"workers is {count}; it must be from 1 to {MAX_WORKERS}.")
         self.cache = Cache.default()
         self.listener = listener or Listener()
-        self._count, self._processes = count, processes
+        self._count, self._processes, self._scheduler = count, processes, scheduler
         self._pool: Any = None
+        self._cluster: Cluster | None = None
+        self._worked = False
 
     def __enter__(self) -> Self:
+        limit_gb()  # a wrong one is refused before the work
+        with ExitStack() as stack:
+            stack.enter_context(self.cache.in_use())
+            if self._scheduler is not None:
+                if not find_spec("distributed"):
+                    raise InputError("--scheduler needs the extra `cluster`. Add it: pip install distributed")
+                from benchmarks.cluster import connect
+
+                self._cluster = stack.enter_context(
+                    connect(self._scheduler, self.cache, self.listener.notice)
+                )
+            self._held = stack.pop_all()
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        self._stop(kill=kind is not None)
+        with self._held:
+            self._stop(kill=kind is not None)
+            if self._worked and kind is None and (size_gb := self.cache.trim() / 1e9) > limit_gb():
+                self.listener.notice(
+                    f"The cache holds {size_gb:.3g} GB, over its bound of {limit_gb():g} GB "
+                    f"({LIMIT_VARIABLE}), since what is in use is never removed."
+                )
 
     def _stop(self, kill: bool = False) -> None:
         if self._pool is not None:
@@ -114,14 +149,20 @@ class Workers:
             except NotCachedError:
                 pending[key] = job
         if pending:
-            began, total = time.monotonic(), len(pending)
+            began, total, self._worked = time.monotonic(), len(pending), True
+            at_once = self._cluster.size if self._cluster and not threads else self.size
             self.listener.progress(step, 0, total, None)
             with closing((self._on_threads if threads else self._on_processes)(pending)) as finished:
                 for count, (key, result) in enumerate(finished, start=1):
                     done[key] = result
                     # When the first job ends, those that started beside it are about to.
-                    job_s = (time.monotonic() - began) / max(count, min(self.size, total))
+                    job_s = (time.monotonic() - began) / max(count, min(at_once, total))
                     self.listener.progress(step, count, total, job_s * (total - count))
+        if damaged := self.cache.take_damaged():
+            self.listener.notice(
+                f"Damaged entries in the cache, which are made again: {damaged}. If this recurs, check the "
+                f"disk that holds {self.cache.root}."
+            )
         return {key: done[key] for key in jobs}
 
     def _on(self, executor: Executor, jobs: Jobs[K, T]) -> Finished[K, T]:
@@ -138,6 +179,11 @@ class Workers:
             executor.shutdown(cancel_futures=True)
 
     def _on_processes(self, jobs: Jobs[K, T]) -> Finished[K, T]:
+        if self._cluster:
+            yield from self._cluster.run(
+                {key: partial(attempt, job, self.cache) for key, job in jobs.items()}
+            )
+            return
         if self.size == 1 or not self._processes or (len(jobs) == 1 and self._pool is None):
             with threadpool_limits(1):
                 yield from ((key, attempt(job, self.cache)) for key, job in jobs.items())
@@ -153,9 +199,7 @@ class Workers:
     @cached_property
     def size(self) -> int:
         """How many jobs run at once."""
-        from loky import cpu_count
-
-        return self._count or min(int(cpu_count()), _DEFAULT_MAX_WORKERS)
+        return self._count or cores()
 
     def _executor(self) -> Executor:
         # Unlike the standard library's pool, loky's works from notebooks and from unguarded scripts.

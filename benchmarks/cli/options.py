@@ -27,6 +27,9 @@ Orders = Annotated[
 ]
 Renders = Annotated[Path | None, Option(metavar="DIR", help="Folder of render folders [default: renders].")]
 RunFolder = Annotated[Path | None, Option(metavar="DIR", help="Run folder [default: runs/<signature>].")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler, as in tcp://head:8786.")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of every random choice [default: 0].")]
 Split = Annotated[
     str | None, Option(metavar="all|train|test", help="Songs to use; test is a seeded tenth [default: all].")

@@ -58,6 +58,7 @@ def run(
     split: options.Split = None,
     seed: options.Seed = None,
     workers: options.WorkerCount = None,
+    scheduler: options.Scheduler = None,
     weights: options.Weights = None,
     device: options.Device = None,
     precision: options.Precision = None,
@@ -69,11 +70,8 @@ def run(
     """
     places = {"data": data, "out": out, "renders": renders, "weights": weights}
     choices = {"systems": systems, "metrics": metrics, "order": order or None, "split": split, "seed": seed}
-    _run(
-        options.settings_from(
-            config, **places, **choices, workers=workers, device=device, precision=precision
-        )
-    )
+    machines = {"workers": workers, "scheduler": scheduler, "device": device, "precision": precision}
+    _run(options.settings_from(config, **places, **choices, **machines))
 
 
 def score(
@@ -87,13 +85,13 @@ def score(
     precision: options.Precision = None,
 ) -> None:
     """Score one pair of files, mono to 7.1.4, channel by channel."""
-    from benchmarks import single
+    from benchmarks import pair
     from benchmarks.cli.progress import display
     from benchmarks.settings import load_settings
 
     settings = load_settings(metrics=metrics, weights=weights, device=device, precision=precision)
     with display() as listener:
-        values = single.score(reference, estimate, settings.metrics, order, settings, listener)
+        values = pair.score(reference, estimate, settings.metrics, order, settings, listener)
     if as_json:
         typer.echo(json.dumps([asdict(value) for value in values], indent=1))
     else:

@@ -83,7 +83,8 @@ class Scene:
             ear_power = _products(at_ears).diagonal(axis1=2, axis2=3)
             parts.append((_products(_spectra(feeds)), ear_power, _best_correlation(*at_ears)))
         cross, power, interaural = map(np.concatenate, zip(*parts, strict=True))
-        return cls(cross, power, interaural, downmix(whole).read(0, frames))
+        stereo = [downmix(whole).read(at, min(at + _READ, frames)) for at in range(0, frames, _READ)]
+        return cls(cross, power, interaural, np.concatenate(stereo, axis=1))
 
     @property
     def power(self) -> Floats:

@@ -6,6 +6,8 @@ is, and marked ``silent_output``.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from immersiveflow.core.audio import Audio, is_silent
@@ -13,9 +15,11 @@ from immersiveflow.core.digest import code_digest
 from immersiveflow.core.metric import Quantity, Value, silence_status
 
 
+@dataclass(frozen=True)
 class Visqol:
-    """ViSQOL as a `ClipMetric`."""
+    """ViSQOL as a `ClipMetric`. ``threads`` channels are scored at once, which changes no value."""
 
+    threads: int = 1
     quantities = (Quantity("visqol", "ViSQOL", higher_is_better=True, lowest=1, highest=5),)
 
     def fingerprint(self) -> str:
@@ -26,10 +30,13 @@ class Visqol:
         """One value for each channel of each estimate."""
         from benchmarks.metrics.visqol.pair import Reference
 
-        values: list[list[Value]] = [[] for _ in estimates]
-        for name in reference.layout.names:
+        def channel(name: str) -> list[Value]:
             prepared, nothing_to_match = Reference(reference[name]), is_silent(reference[name])
-            for row, estimate in zip(values, estimates, strict=True):
-                status = silence_status(nothing_to_match, is_silent(estimate[name]))
-                row.append(Value("visqol", name, prepared.score(estimate[name]), status))
-        return values
+            return [
+                Value("visqol", name, prepared.score(one), silence_status(nothing_to_match, is_silent(one)))
+                for one in (estimate[name] for estimate in estimates)
+            ]
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            columns = (pool.map if self.threads > 1 else map)(channel, reference.layout.names)
+            return [list(row) for row in zip(*columns, strict=True)]

@@ -43,8 +43,9 @@ def _envelope(signal: Samples, out: Samples) -> tuple[float, float]:
 
 @lru_cache(maxsize=4)
 def _twiddles(size: int) -> tuple[Spectra, Spectra]:
-    turns = np.outer(np.arange(size // _FOLD // 2 + 1), np.arange(_FOLD)) / size
-    forward = np.exp(-2j * np.pi * turns).astype(np.complex64)
+    forward = np.empty((size // _FOLD // 2 + 1, _FOLD), np.complex64)
+    for row in range(len(forward)):  # all at once, a long signal's would take five times the memory
+        forward[row] = np.exp(-2j * np.pi * (row * np.arange(_FOLD) / size))
     return forward, forward.conj()
 
 

@@ -1,0 +1,166 @@
+"""A real scheduler and real worker processes, on the loopback interface."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+
+import benchmarks
+from benchmarks import cluster, parcel
+from benchmarks.workers import Listener, Workers
+from immersiveflow.core.audiofile import open_audio, write_audio
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.errors import BenchError, InputError
+from tests.conftest import BENCH
+from tests.signals import noise
+
+
+class Dask:
+    def __init__(self, stack):
+        self._stack = stack
+        self.scheduler = stack.enter_context(
+            LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50)
+        )
+        self.address = self.scheduler.scheduler_address
+        self.client = stack.enter_context(Client(self.address, set_as_default=False))
+
+    def start(self, count=1, **variables):
+        argv = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--host", "127.0.0.1"]
+        argv += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--local-directory", "dask"]
+        before, started = len(self.client.nthreads()), []
+        for _ in range(count):
+            started.append(subprocess.Popen(argv, env=os.environ | variables, stderr=subprocess.DEVNULL))
+            self._stack.enter_context(started[-1])
+            self._stack.callback(started[-1].kill)
+        self.client.wait_for_workers(before + count, timeout=60)
+        return started
+
+
+@pytest.fixture
+def dask():
+    with ExitStack() as stack:
+        yield Dask(stack)
+
+
+def job(function, *arguments):
+    """Two calls of a function as a step's jobs."""
+
+    def work(cache):
+        cache.require_work()
+        return function(*arguments)
+
+    return dict.fromkeys("ab", work)
+
+
+def test_one_worker_two_and_a_cluster_that_loses_one_write_the_same(bench, dask):
+    for seed in range(4):
+        write_audio(f"data/{seed}.wav", noise(1.5, seed))
+    arguments = ["run", "--systems", "kraft-zoelzer", "--metrics", "visqol,spatial", "--data", "data"]
+    for count in "12":
+        bench(*arguments, "--workers", count, "--out", count)
+        Cache.default().clear()
+    victim, _ = dask.start(2)
+    argv = [*BENCH, *arguments, "--scheduler", dask.address, "--out", "dask"]
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        while not process.stderr.readline().startswith("Scoring: 0/4"):
+            assert process.poll() is None
+        while sum(map(bool, dask.client.processing().values())) < 2:  # until each has a job
+            assert process.poll() is None
+        victim.kill()
+        said = process.communicate(timeout=120)[1]
+    assert (process.returncode, "Traceback" in said) == (0, False), said
+    assert len(dask.client.nthreads()) == 1
+    for name in ("scores.csv", "results.json"):
+        assert len({Path(out, name).read_bytes() for out in ("1", "2", "dask")}) == 1
+
+
+def test_without_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match="needs the extra"), Workers(scheduler="tcp://127.0.0.1:1"):
+        pass
+
+
+def test_without_a_scheduler(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_S", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        for wrong in (address, f"nonsense://{address}", ""):
+            with pytest.raises(InputError, match="No Dask scheduler answers"), Workers(scheduler=wrong):
+                pass
+
+
+def test_without_workers_at_the_start_or_later(dask, monkeypatch):
+    monkeypatch.setattr(cluster, "FIRST_WORKER_S", 0.3)
+    monkeypatch.setattr(cluster, "NEXT_WORKER_S", 1)
+    with pytest.raises(InputError, match="has no workers"), Workers(scheduler=dask.address):
+        pass
+    dask.start()
+    with Workers(scheduler=dask.address) as workers, pytest.raises(BenchError, match="has had no worker"):
+        workers.run("", {"a": job(os._exit, 1)["a"]})
+
+
+def test_a_scheduler_that_goes(dask):
+    class Closer(Listener):
+        def progress(self, step, done, total, left_s):
+            if done == 1:
+                dask.client.close()
+                dask.scheduler.close()
+
+    dask.start()
+    workers = Workers(listener=Closer(), scheduler=dask.address)
+    with workers, pytest.raises(BenchError, match="has gone"):
+        workers.run("", {n: job(time.sleep, 0.3)["a"] for n in range(9)})
+
+
+def test_a_worker_with_other_code_is_refused_whenever_it_joins(dask, tmp_path):
+    for package in ("baselines", "benchmarks", "immersiveflow", "listening_test", "reports"):
+        source = Path(benchmarks.__file__).parents[1] / package
+        shutil.copytree(source, f"other/{package}", ignore=shutil.ignore_patterns("demo_stems", "data"))
+    with Path("other/benchmarks/metrics/visqol/nsim.py").open("a") as file:
+        file.write("_C1 = 2e-4\n")
+    [sound] = dask.start()
+    with Workers(scheduler=dask.address) as workers:
+        dask.start(PYTHONPATH=str(tmp_path / "other"))
+        sound.kill()
+        with pytest.raises(BenchError, match="could give other numbers: the bench's code is"):
+            workers.run("", job(os.getpid))
+    with pytest.raises(InputError, match="could give other numbers"), Workers(scheduler=dask.address):
+        pass
+
+
+class Tuned:
+    def fingerprint(self):
+        return f"tuned {os.environ.get('TUNING')}"
+
+
+def test_a_worker_needs_the_same_libraries_cache_files_and_plug_ins(songs, tmp_path, monkeypatch):
+    (marker := Cache.default().path("scratch", "marker")).mkdir(parents=True)
+    packer = parcel.Packer(marker)
+    work = partial(
+        parcel.work, packer.expected, packer.pack(partial(str, [open_audio("data/one.wav"), Tuned()]))
+    )
+    with monkeypatch.context() as patch:
+        patch.setitem(parcel._INSTALLATION, "scipy", "0.1")
+        with pytest.raises(BenchError, match=r"scipy is 0\.1 there"):
+            work()
+    with monkeypatch.context() as patch:
+        patch.setenv("TUNING", "sharp")
+        with pytest.raises(BenchError, match="'tuned sharp' in place of 'tuned None'"):
+            work()
+    assert b"one.wav" in work()
+    for spoil in (partial(write_audio, source=songs["two"]), Path.unlink):
+        spoil(tmp_path / "data/one.wav")
+        with pytest.raises(BenchError, match=r"does not see the same file at .*one\.wav"):
+            work()
+    marker.rmdir()
+    with pytest.raises(BenchError, match="does not see the cache"):
+        work()
