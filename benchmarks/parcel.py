@@ -13,6 +13,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_limits
 
+from benchmarks.workers import reuse_memory
 from immersiveflow.core.digest import code_digest
 from immersiveflow.core.errors import BenchError, UnavailableError
 from immersiveflow.core.files import Stamp
@@ -102,6 +103,7 @@ def _check_part(part: Any, wanted: str) -> None:
 def work(expected: bytes, parcel: bytes) -> bytes:
     """On a worker: check a packed job, run it, and return its pickled result."""
     check(expected)
+    reuse_memory()
     with _ONE_JOB, threadpool_limits(1):
         try:
             unpickler = pickle.Unpickler(io.BytesIO(parcel))

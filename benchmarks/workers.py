@@ -1,7 +1,9 @@
 """Running jobs: from the cache where they are finished, and otherwise on a pool of processes or a cluster."""
 
 import _thread
+import ctypes
 import os
+import platform
 import signal
 import threading
 import time
@@ -11,6 +13,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib.util import find_spec
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -42,7 +45,18 @@ class Listener:
         """Something that the user should know now, such as a system that cannot run."""
 
 
-def _end_with(parent: int) -> None:
+def reuse_memory() -> None:
+    """Have this process keep the memory that it frees, instead of asking the system again for every array.
+
+    Asking takes a twelfth of a job's time, and two fifths with the setting that Dask gives its workers.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        for setting, megabytes in {trim_threshold: 256, top_pad: 64, mmap_threshold: 32}.items():
+            ctypes.CDLL(None).mallopt(setting, megabytes << 20)
+
+
+def _start_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end quietly if it is killed, after stopping any external command."""
 
     def watch() -> None:
@@ -55,7 +69,17 @@ def _end_with(parent: int) -> None:
 
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _hold_ctrl_c(False)
+    reuse_memory()
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _hold_ctrl_c(hold: bool) -> None:
+    """Hold back Ctrl-C, or let it through, in this thread and in the processes that it starts."""
+    if hasattr(signal, "pthread_sigmask"):
+        if hold:
+            resource_tracker.ensure_running()  # starting it later would let Ctrl-C through
+        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 def cores() -> int:
@@ -207,8 +231,13 @@ class Workers:
 
         if self._pool is None:
             self._pool = ProcessPoolExecutor(
-                self.size, initializer=_end_with, initargs=(os.getpid(),), env=ONE_THREAD
+                self.size, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
             )
+            try:
+                _hold_ctrl_c(True)  # a worker that is still starting would answer it with a traceback
+                self._pool.submit(int)
+            finally:
+                _hold_ctrl_c(False)
         executor: Executor = self._pool
         return executor
 

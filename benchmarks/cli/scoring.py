@@ -29,7 +29,9 @@ def _show(results: "Results", folder: Path) -> None:
 def _run(settings: "Settings") -> None:
     import benchmarks.run
     from benchmarks.cli.progress import display
+    from benchmarks.workers import reuse_memory
 
+    reuse_memory()
     with display() as listener:
         finished = benchmarks.run.run(settings, listener=listener)
     _show(finished.results, finished.folder)
@@ -88,7 +90,9 @@ def score(
     from benchmarks import pair
     from benchmarks.cli.progress import display
     from benchmarks.settings import load_settings
+    from benchmarks.workers import reuse_memory
 
+    reuse_memory()
     settings = load_settings(metrics=metrics, weights=weights, device=device, precision=precision)
     with display() as listener:
         values = pair.score(reference, estimate, settings.metrics, order, settings, listener)

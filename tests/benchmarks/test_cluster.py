@@ -19,6 +19,7 @@ from benchmarks.workers import Listener, Workers
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
+from tests.benchmarks.test_embedded import counter, go  # noqa: F401
 from tests.conftest import BENCH
 from tests.signals import noise
 
@@ -27,14 +28,15 @@ class Dask:
     def __init__(self, stack):
         self._stack = stack
         self.scheduler = stack.enter_context(
-            LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50)
+            LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50)
         )
         self.address = self.scheduler.scheduler_address
         self.client = stack.enter_context(Client(self.address, set_as_default=False))
 
     def start(self, count=1, **variables):
         argv = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--host", "127.0.0.1"]
-        argv += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--local-directory", "dask"]
+        argv += ["--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0"]
+        argv += ["--local-directory", "spill"]
         before, started = len(self.client.nthreads()), []
         for _ in range(count):
             started.append(subprocess.Popen(argv, env=os.environ | variables, stderr=subprocess.DEVNULL))
@@ -80,6 +82,17 @@ def test_one_worker_two_and_a_cluster_that_loses_one_write_the_same(bench, dask)
     assert len(dask.client.nthreads()) == 1
     for name in ("scores.csv", "results.json"):
         assert len({Path(out, name).read_bytes() for out in ("1", "2", "dask")}) == 1
+
+
+def test_embedding_stays_here_and_comparing_goes_to_the_cluster(songs, dask, counter, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("benchmarks.run.exhibits", lambda *_: ((), None))
+    monkeypatch.setattr("benchmarks.run.write_run", lambda *_: None)
+    alone = go("stereo", "fad,pam")
+    Cache.default().clear()
+    counter.seen.clear()
+    dask.start()
+    assert go("stereo", "fad,pam", scheduler=dask.address) == alone
+    assert len(counter.seen) == 2 * 12 + 2 * 2 + 1
 
 
 def test_without_the_extra(monkeypatch):

@@ -120,7 +120,7 @@ def test_ctrl_c_while_the_workers_start(songs):
     argv = [*RUN, "--workers", "2", "--systems", "stereo"]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         assert process.stderr.readline().startswith("Reading references: 0/2")
-        time.sleep(0.25)
+        time.sleep(0.1)
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         said = process.communicate(timeout=60)[1]
     assert (process.returncode, "Interrupted" in said, "Traceback" in said) == (130, True, False), said
