@@ -1,0 +1,160 @@
+"""Whole commands at the paper's size and beyond: ``python -m benchmarks.speed.scale``.
+
+The songs are the demo's, joined and shifted so that no two clips are equal. Every run starts from an empty
+cache, unless it is a repeat. Memory is sampled, and summed over the command's processes.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import psutil  # type: ignore[import-untyped]
+import typer
+from distributed import LocalCluster
+
+from baselines.routings import upmix
+from baselines.upmixers import DESCRIPTIONS
+from benchmarks.demo import demo_references
+from benchmarks.workers import Workers
+from immersiveflow.core.audio import RATE, Audio
+from immersiveflow.core.audiofile import read_audio, write_audio
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.dataset import CLIP_S
+from immersiveflow.core.downmix import downmix
+from immersiveflow.core.errors import BenchError
+from immersiveflow.core.layout import SURROUND_714
+
+_SHIFT = 4801  # samples from one song to the next
+_SAMPLE_S = 0.1
+_REPEATS = 5
+
+
+class Size(NamedTuple):
+    """The length of a song, and how many there are in the small, the main and the large set."""
+
+    song_s: int
+    few: int
+    main: int
+    many: int
+
+
+PAPER, SMALL = Size(180, 3, 10, 30), Size(10, 1, 2, 4)
+
+
+class Cost(NamedTuple):
+    """What a command took. ``cpu_s`` and ``memory_gb`` include its workers, but not those of a cluster."""
+
+    wall_s: float
+    cpu_s: float
+    memory_gb: float
+
+
+def _build(folder: Path, size: Size) -> None:
+    """Write the sets of songs, each under its count, and one pair of a clip's length."""
+    with Workers() as workers:
+        music = np.concatenate([read_audio(path).samples for path in demo_references(workers)], axis=1)
+    length = size.song_s * RATE
+    for number in range(size.many):
+        # Leaving out a few samples keeps a song's second time through the music off the first one's clips.
+        frames = (np.arange(length) + number * (length + _SHIFT)) % (music.shape[1] - 1)
+        path = folder / str(size.many) / f"{number:02}.wav"
+        write_audio(path, Audio(music.take(frames, axis=1), RATE, SURROUND_714))
+        for count in (count for count in (size.few, size.main) if number < count):
+            (folder / str(count)).mkdir(exist_ok=True)
+            (folder / str(count) / path.name).symlink_to(path)
+    clip = Audio(music[:, : CLIP_S * RATE], RATE, SURROUND_714)
+    write_audio(folder / "reference.wav", clip)
+    write_audio(folder / "estimate.wav", upmix("kraft-zoelzer", downmix(clip)))
+
+
+@dataclass(frozen=True)
+class _Bench:
+    """Runs the real command in a folder."""
+
+    folder: Path
+
+    def __call__(self, label: str, *arguments: object, repeats: int = 1, **variables: str) -> Cost:
+        costs = [self._once(list(map(str, arguments)), variables) for _ in range(repeats)]
+        cost = Cost(*map(median, zip(*costs, strict=True)))
+        typer.echo(f"{label:<40}{cost.wall_s:9.2f}{cost.cpu_s:9.2f}{cost.memory_gb:9.2f}")
+        return cost
+
+    def _once(self, arguments: list[str], variables: dict[str, str]) -> Cost:
+        argv, log, peak = [sys.executable, "-m", "benchmarks.cli", *arguments], self.folder / "log.txt", 0
+        environment = os.environ | {"IMMERSIVEFLOW_CACHE": str(self.folder / "cache")} | variables
+        before, began = os.times(), time.perf_counter()
+        with (
+            log.open("wb") as file,
+            subprocess.Popen(argv, cwd=self.folder, env=environment, stdout=file, stderr=file) as command,
+            ThreadPoolExecutor(1) as waiter,
+        ):
+            ended = waiter.submit(lambda: (command.wait(), time.perf_counter())[1])
+            while not wait([ended], _SAMPLE_S).done:
+                with suppress(psutil.Error):
+                    parent = psutil.Process(command.pid)
+                    peak = max(peak, sum(p.memory_info().rss for p in (parent, *parent.children(True))))
+        if command.returncode:
+            raise BenchError(f"bench {' '.join(arguments)} failed:\n{log.read_text()}")
+        return Cost(ended.result() - began, sum(os.times()[2:4]) - sum(before[2:4]), peak / 1e9)
+
+    def run(self, label: str, songs: int, out: str, *how: object) -> Cost:
+        """A run of the four open upmixers. Only runs with the same ``out`` share a cache."""
+        what = ("--data", songs, "--systems", ",".join(DESCRIPTIONS), "--metrics", "visqol,spatial")
+        cache = str(self.folder / f"{out}-cache")
+        return self(
+            f"run, {songs} songs, {label}", "run", *what, "--out", out, *how, IMMERSIVEFLOW_CACHE=cache
+        )
+
+
+def main(
+    small: Annotated[bool, typer.Option(help="1, 2 and 4 songs of 10 s, to try it out.")] = False,
+) -> None:
+    """Measure the commands against their targets. At full size this needs 13 GB on the cache's disk."""
+    size = SMALL if small else PAPER
+    with Cache.default().scratch() as folder:
+        _build(folder, size)
+        bench, pair = _Bench(folder), ("score", "reference.wav", "estimate.wav")
+        typer.echo(f"{f'Songs of {size.song_s} s, four systems':<40}{'wall s':>9}{'CPU s':>9}{'GB':>9}")
+        usage = bench("--help", "--help", repeats=_REPEATS)
+        bench("score, while Numba compiles", *pair, repeats=1, NUMBA_CACHE_DIR=str(folder / "numba"))
+        score = bench("score", *pair, repeats=_REPEATS)
+        two = bench.run("two workers", size.main, "two", "--workers", 2)
+        again = bench.run("again", size.main, "two", "--workers", 2)
+        one = bench.run("one worker", size.main, "one", "--workers", 1)
+        with LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as dask:
+            bench.run("two Dask workers", size.main, "dask", "--scheduler", dask.scheduler_address)
+        few, many = (bench.run("two workers", n, f"of-{n}", "--workers", 2) for n in (size.few, size.many))
+        tables = {(folder / out / "scores.csv").read_bytes() for out in ("one", "two", "dask")}
+    slopes = (
+        (two.wall_s - few.wall_s) / (size.main - size.few),
+        (many.wall_s - two.wall_s) / (size.many - size.main),
+    )
+    speed_up, growth = one.wall_s / two.wall_s, many.memory_gb / few.memory_gb
+    targets = {
+        "The main set takes under 8 minutes": two.wall_s < 480,
+        "It takes under 15 s again": again.wall_s < 15,
+        f"Time is linear, within 20%: {slopes[0]:.1f}, then {slopes[1]:.1f} s for each song": slopes[1]
+        < 1.2 * slopes[0],
+        f"Memory is flat, within 20%: {growth:.2f} times from the small set to the large": growth < 1.2,
+        "One worker, two and Dask write the same scores.csv": len(tables) == 1,
+        f"Two workers are at least 1.7 times as fast as one: {speed_up:.2f}": speed_up >= 1.7,
+        "--help takes under 0.3 s": usage.wall_s < 0.3,
+        "score takes under 3 s": score.wall_s < 3,
+    }
+    typer.echo("\nThe targets, which are meant for the full size on two idle cores:")
+    for target, met in targets.items():
+        typer.echo(f"{'met' if met else 'MISSED':<8}{target}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
