@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
 from benchmarks.workers import Listener
-from immersiveflow.core.cache import Cache
 
 _LOG_EVERY_S = 5.0
 
@@ -36,7 +35,7 @@ class _Display(Listener):
 
 @contextmanager
 def display() -> Iterator[Listener]:
-    """A listener that shows the work. Until that ends, nothing that it uses leaves the cache."""
+    """A listener that shows the work, and says how to go on if it is interrupted."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = (
         TextColumn("{task.description}"),
@@ -44,9 +43,8 @@ def display() -> Iterator[Listener]:
         MofNCompleteColumn(),
         TextColumn("{task.fields[left]}"),
     )
-    bars = Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
     try:
-        with Cache.default().in_use(), bars:
+        with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bars:
             yield _Display(bars)
     except KeyboardInterrupt:
         console.print("Interrupted. Run the same command again; finished scores are kept.")
