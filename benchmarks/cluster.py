@@ -81,14 +81,15 @@ def _workers(client: Any, address: str, expected: bytes, notice: Callable[[str],
         ) from None
     try:
         client.run_on_scheduler(callable, parcel.work)  # it unpickles every job's function
-        outcomes = client.run(parcel.check, expected, on_error="return").values()
-    except (ImportError, AttributeError) as error:
-        outcomes = [error]
-    for outcome in outcomes:
-        if isinstance(outcome, parcel.UnfitWorkerError):
-            raise InputError(str(outcome))
-        if isinstance(outcome, ImportError | AttributeError):
-            raise InputError(f"The cluster lacks this release of the bench: {outcome}. {parcel.RESTART}")
+        for outcome in client.run(parcel.check, expected, on_error="return").values():
+            if outcome and not isinstance(outcome, OSError):  # one that has just died is no obstacle
+                raise outcome
+    except parcel.UnfitWorkerError as error:
+        raise InputError(str(error)) from None
+    except Exception as error:  # Dask sends a failed import as a plain Exception
+        raise InputError(
+            f"The cluster cannot load this release of the bench: {error}. {parcel.RESTART}"
+        ) from error
     threads = client.nthreads().values()
     if max(threads, default=0) > 1:
         notice("A Dask worker does one job at a time. To use every core, give it --nworkers N --nthreads 1.")

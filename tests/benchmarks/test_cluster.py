@@ -150,6 +150,13 @@ def test_a_worker_with_other_code_is_refused_whenever_it_joins(dask, tmp_path):
         pass
 
 
+def test_a_worker_without_the_bench_is_refused(dask, tmp_path):
+    Path("benchmarks.py").touch()
+    dask.start(PYTHONPATH=str(tmp_path))
+    with pytest.raises(InputError, match="cannot load this release"), Workers(scheduler=dask.address):
+        pass
+
+
 class Tuned:
     def fingerprint(self):
         return f"tuned {os.environ.get('TUNING')}"
