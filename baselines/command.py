@@ -1,5 +1,6 @@
 """An external program as a system. It is started directly, never through a shell, and under a time limit."""
 
+import errno
 import os
 import re
 import shutil
@@ -92,6 +93,8 @@ class Command:
         log = scratch / "log.txt"
         failure = self._run([str(self.program()), *words], log)
         if failure or not paths["{output}"].is_file():
+            if shutil.disk_usage(scratch).free < 1 << 20:  # the log had no room to say so
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(paths["{output}"]))
             with log.open("rb") as file:
                 file.seek(max(log.stat().st_size - _LOG_TAIL_BYTES, 0))
                 tail = file.read().decode(errors="replace").strip()

@@ -11,7 +11,10 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest, file_digest
 
 STEMS = Path(__file__).with_name("demo_stems")
-SYSTEMS = ("stereo", "passive", "avendano-jot", "kraft-zoelzer", "control-reference", "control-silence")
+SYSTEMS = (
+    *("immersiveflow-mask", "static-mask", "stereo", "passive", "avendano-jot", "kraft-zoelzer"),
+    *("control-reference", "control-silence"),
+)
 
 
 def _reference(name: str, folder: Path, cache: Cache) -> Path:

@@ -1,9 +1,11 @@
 """The audio behind a finished run, checked to be what was scored. No external command is ever started."""
 
-from contextlib import suppress
+import weakref
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from baselines.command import Command
 from baselines.folder import RenderFolder
 from benchmarks.references import open_references
 from benchmarks.registry import find_system
@@ -52,17 +54,17 @@ class Replay:
         if record is None:
             raise InputError(f"The run has no output of {system} for {song}.")
         reference, cache, take = self._song(song), Cache.default(), None
-        if record.path is None:
-            upmixer = find_system(system, self.settings)
-            if not isinstance(upmixer, RenderFolder) and upmixer.on_demand:
-                take = render(reference, upmixer, upmixer.fingerprint(), cache)
-        else:
+        if record.path is not None:
             order, override = self.settings.order_for(system)
             with suppress(BenchError):
                 file = open_audio(
                     record.path, order, override=override and system not in self.settings.commands
                 )
                 take = check_file(reference, file, cache)
+        if take is None:  # it is computed on demand, or has left the cache
+            upmixer = find_system(system, self.settings)
+            if not isinstance(upmixer, RenderFolder | Command):
+                take = render(reference, upmixer, upmixer.fingerprint(), cache)
         if take is None or (take.digest, take.delay_samples) != (record.digest, record.delay_samples):
             raise _changed(f"The output of {system} for {song}")
         return take.source(reference)
@@ -83,7 +85,10 @@ def open_run(folder: Path | str) -> Replay:
     """Open a run folder, whose references and renders must still be where they were."""
     results = Results.load(folder)
     settings = load_settings(**results.settings)
-    with Workers() as workers:
-        return Replay(
-            results, settings, open_references(settings.model_copy(update={"split": "all"}), workers)
-        )
+    with ExitStack() as held:
+        held.enter_context(Cache.default().in_use())
+        with Workers() as workers:
+            files = open_references(settings.model_copy(update={"split": "all"}), workers)
+        replay = Replay(results, settings, files)
+        weakref.finalize(replay, held.pop_all().close)  # its audio stays in the cache for as long as it lives
+        return replay

@@ -72,9 +72,9 @@ def _available(kind: str, parts: Mapping[str, Entrant | Metric], problems: _Prob
 
 
 def _open_renders(
-    name: str, folder: RenderFolder, songs: list[str], problems: _Problems
+    name: str, folder: RenderFolder, dataset: Dataset, problems: _Problems
 ) -> dict[tuple[str, str], AudioFile]:
-    files = {song: attempt(folder.open, song) for song in songs}
+    files = {song.name: attempt(folder.open, song.name) for song in dataset.songs}
     problems.add(
         *(
             Problem("failed", str(e), name, song=song)
@@ -154,9 +154,7 @@ def run(
         files: dict[tuple[str, str], AudioFile] = {}
         for name, system in able.items():
             if isinstance(system, RenderFolder):
-                files |= _open_renders(
-                    name, system.among(every_song), [s.name for s in dataset.songs], problems
-                )
+                files |= _open_renders(name, system.among(every_song), dataset, problems)
         metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
         takes = _render(dataset, chosen, system_prints, files, workers, problems)
         due = {key: metrics[name] for name, key in metric_prints.items()}

@@ -37,9 +37,9 @@ Split = Annotated[
 Weights = Annotated[
     Path | None, Option(metavar="DIR", help="Folder of checkpoints, looked in before the Hugging Face hub.")
 ]
-Device = Annotated[str | None, Option(metavar="cpu|cuda[:N]", help="Where to embed [default: cpu].")]
+Device = Annotated[str | None, Option(metavar="cpu|cuda[:N]", help="Where networks run [default: cpu].")]
 Precision = Annotated[
-    str | None, Option(metavar="NAME", help="Of embeddings: float32 [default], bfloat16 or float16.")
+    str | None, Option(metavar="NAME", help="Of networks: float32 [default], bfloat16 or float16.")
 ]
 WorkerCount = Annotated[
     int | None, Option(metavar="N", help="Worker processes [default: one a core, up to 16].")

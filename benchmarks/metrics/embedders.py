@@ -78,8 +78,9 @@ class Pretrained:
 
         def check() -> str:
             from benchmarks.metrics.networks import loading
+            from immersiveflow.devices import find_device
 
-            loading.load(self.name, path, loading.find_device("meta"), "float32")
+            loading.load(self.name, path, find_device("meta"), "float32")
             return file_digest(path)
 
         weights = Cache.default().about_file(Stamp.of(path), ("weights", self.name, code), check)
@@ -94,8 +95,9 @@ class Pretrained:
         """A function that embeds mono signals at 48 kHz, from any number of threads."""
         from benchmarks.metrics.networks import loading
         from benchmarks.metrics.networks.network import embed
+        from immersiveflow.devices import find_device
 
-        device = loading.find_device(self.runtime.device)
+        device = find_device(self.runtime.device)
         if advice := loading.advice(device, self.runtime.precision):
             self.runtime.weights.notice(advice)
         with loading.repeatable():

@@ -252,6 +252,13 @@ class Copier:
         return Audio(np.tile(load(stereo).samples, (6, 1)) * self.gain, stereo.rate, SURROUND_714)
 
 
+def test_a_replay_renders_evicted_audio_again(songs):
+    go("immersiveflow")
+    before = load(open_run("run").output("immersiveflow-mask", "one")).samples
+    Cache.default().clear()
+    assert np.array_equal(load(open_run("run").output("immersiveflow-mask", "one")).samples, before)
+
+
 def test_systems_from_python(songs):
     systems = {
         "stored": Copier(False),

@@ -12,7 +12,7 @@ from benchmarks.metrics.networks.layers import Builder
 from benchmarks.metrics.networks.msclap import MsClap
 from benchmarks.metrics.networks.network import Network
 from benchmarks.metrics.networks.wav2vec import Mert, Wav2Vec2Base
-from immersiveflow.core.errors import InputError
+from immersiveflow.devices import is_native
 from immersiveflow.tensors import Tensors
 
 # Each network, and the key under which its checkpoint keeps the model.
@@ -25,22 +25,13 @@ _NETWORKS: dict[str, tuple[Callable[[Builder], Network], str]] = {
 }
 
 
-def find_device(name: str) -> torch.device:
-    """``cpu``, or a CUDA device that exists."""
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPU(s).")
-    return device
-
-
 def advice(device: torch.device, precision: str) -> str:
     """How these settings waste this machine; empty if they do not."""
     if device.type != "cpu":
         return ""
     if torch.cuda.is_available():
         return "Embedding on the CPU. --device cuda would use this machine's GPU."
-    short = {"bfloat16": "bf16", "float16": "fp16"}.get(precision)
-    if short and not any(has for feature, has in torch.cpu.get_capabilities().items() if short in feature):
+    if not is_native(precision, device):
         return f"This processor has no {precision} instructions, so float32 would be several times faster."
     return ""
 

@@ -1,6 +1,5 @@
 """What every network offers, and running one on signals."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Protocol
@@ -12,8 +11,7 @@ from torch import Tensor
 
 from immersiveflow.core.audio import Samples
 from immersiveflow.core.errors import BenchError
-
-_GPU = threading.Lock()
+from immersiveflow.devices import GPU
 
 
 class Network(Protocol):
@@ -32,7 +30,7 @@ def embed(network: Network, signals: Sequence[Samples], device: torch.device) ->
     with torch.inference_mode():
         batch = torch.stack([network.prepare(signal) for signal in signals])
         try:
-            with nullcontext() if device.type == "cpu" else _GPU:
+            with nullcontext() if device.type == "cpu" else GPU:
                 return network(batch.to(device)).float().cpu().numpy()
         except torch.OutOfMemoryError as error:
             raise BenchError(f"{device} ran out of memory. Free it, or use --precision float16.") from error
