@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from baselines.folder import COMMERCIAL, RenderFolder
-from benchmarks import registry
+from benchmarks import registry, systems
 from benchmarks.settings import Settings, split_system
 from immersiveflow.core.errors import UnavailableError
 from immersiveflow.core.metric import Metric
@@ -23,9 +23,9 @@ class Entry:
     obstacle: str = ""
 
 
-def _entry(kind: str, name: str, about: str, part: registry.Entrant | Metric) -> Entry:
+def _entry(kind: str, name: str, about: str, part: systems.Entrant | Metric) -> Entry:
     try:
-        registry.fingerprint(name, part)
+        systems.fingerprint(name, part)
     except UnavailableError as error:
         state: Literal["download", "cannot run"] = (
             "download" if isinstance(error, DownloadNeededError) else "cannot run"
@@ -35,7 +35,7 @@ def _entry(kind: str, name: str, about: str, part: registry.Entrant | Metric) ->
 
 
 def _system_entry(written: str, settings: Settings, weights: WeightStore) -> Entry:
-    name, system = split_system(written)[0], registry.find_system(written, settings, weights)
+    name, system = split_system(written)[0], systems.find_system(written, settings, weights)
     if isinstance(system, RenderFolder):
         about = f"your renders from {COMMERCIAL[name]}" if name in COMMERCIAL else f"renders in {system.path}"
     elif isinstance(system, FlowUpmixer) and system.trained.path != BUNDLED:
@@ -43,18 +43,18 @@ def _system_entry(written: str, settings: Settings, weights: WeightStore) -> Ent
     elif name in settings.commands:
         about = f"the command {settings.commands[name].argv[0]}"
     else:
-        about = registry.installed_systems(settings, weights)[name][0]
+        about = systems.installed_systems(settings, weights)[name][0]
     return _entry("system", name, about, system)
 
 
 def catalogue(settings: Settings) -> list[Entry]:
     """The systems, then the metrics. The hub is asked about missing weights, and nothing is downloaded."""
-    systems = {
-        split_system(entry)[0]: entry for entry in (*registry.system_names(settings), *settings.systems)
+    entries = {
+        split_system(entry)[0]: entry for entry in (*systems.system_names(settings), *settings.systems)
     }
     runtime = registry.runtime_of(settings, lambda _: None, download=False)
     metrics = registry.installed_metrics(runtime)
     return [
-        *(_system_entry(written, settings, runtime.weights) for written in systems.values()),
+        *(_system_entry(written, settings, runtime.weights) for written in entries.values()),
         *(_entry("metric", name, about, make()) for name, (about, make) in metrics.items()),
     ]

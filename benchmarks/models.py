@@ -1,20 +1,16 @@
-"""ImmersiveFlow in a run: its names and checkpoints, its codecs' controls, and its training songs."""
+"""ImmersiveFlow in a run: its names and checkpoints, and its codecs' controls."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from baselines.controls import Control
 from benchmarks.settings import Settings
-from benchmarks.workers import Workers, successes
-from immersiveflow.checkpoint import Trained, open_checkpoint
+from immersiveflow.checkpoint import open_checkpoint
 from immersiveflow.codecs import Codec, round_trip
 from immersiveflow.core.audio import Source
 from immersiveflow.core.cache import Cache
-from immersiveflow.core.dataset import Dataset, Song
-from immersiveflow.core.digest import code_digest, core_digest, digest
 from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import InputError, UnavailableError
 from immersiveflow.core.weights import WeightStore
@@ -116,42 +112,3 @@ def caveats(systems: Mapping[str, object]) -> list[str]:
     if any(is_bundled(system) or isinstance(system, StaticMask) for system in systems.values()):
         texts.append(_HOME_ADVANTAGE)
     return list(dict.fromkeys(texts))
-
-
-def _was_trained_on(trained: Trained, song: Song, cache: Cache) -> bool:
-    def sounds_like_one() -> bool:
-        from immersiveflow.soundprint import SAME, agreement, soundprint
-
-        heard = soundprint(song.digest, song.stereo, cache)
-        return any(agreement(heard, known) >= SAME for known in trained.arrays("prints").values())
-
-    code = core_digest(), code_digest(BUNDLED.parent.parent)
-    key = digest(code, trained.card.songs, song.digest)
-    return song.digest in trained.card.songs or cache.keep("training-songs", key, sounds_like_one)
-
-
-def unseen(dataset: Dataset, systems: Mapping[str, object], workers: Workers) -> tuple[Dataset, list[str]]:
-    """The songs that none of the systems was trained on, and a sentence for each system that cost some."""
-    models = {name: s.trained for name, s in systems.items() if isinstance(s, FlowUpmixer | StaticMask)}
-    jobs = {
-        (name, song.name): partial(_was_trained_on, trained, song)
-        for name, trained in models.items()
-        for song in dataset.songs
-    }
-    seen = [
-        pair
-        for pair, known in successes(workers.run("Finding training songs", jobs, threads=True)).items()
-        if known
-    ]
-    by_songs: dict[str, list[str]] = {}
-    for name in models:
-        if songs := ", ".join(song for system, song in seen if system == name):
-            by_songs.setdefault(songs, []).append(name)
-    notes = [
-        f"Left out for every system, as training songs of {' and '.join(names)}: {songs}."
-        for songs, names in by_songs.items()
-    ]
-    kept = tuple(song for song in dataset.songs if song.name not in {name for _, name in seen})
-    if not kept:
-        raise InputError(" ".join([*notes, "No song is left. Give other songs as --data."]))
-    return Dataset(kept), notes

@@ -8,9 +8,9 @@ from pathlib import Path
 from baselines.command import Command
 from baselines.folder import RenderFolder
 from benchmarks.references import open_references
-from benchmarks.registry import find_system
 from benchmarks.render import check_file, render
-from benchmarks.settings import Settings, load_settings
+from benchmarks.settings import Settings, load_settings, split_system
+from benchmarks.systems import find_system
 from benchmarks.workers import Workers
 from immersiveflow.core.audio import Source
 from immersiveflow.core.audiofile import AudioFile, open_audio
@@ -18,6 +18,7 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Song, read_song
 from immersiveflow.core.errors import BenchError, InputError
 from immersiveflow.core.results import Results
+from immersiveflow.core.weights import WeightStore
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class Replay:
                 )
                 take = check_file(reference, file, cache)
         if take is None:  # it is computed on demand, or has left the cache
-            upmixer = find_system(system, self.settings)
+            entry = next((e for e in self.settings.systems if split_system(e)[0] == system), system)
+            upmixer = find_system(entry, self.settings, WeightStore(self.settings.weights))
             if not isinstance(upmixer, RenderFolder | Command):
                 take = render(reference, upmixer, upmixer.fingerprint(), cache)
         if take is None or (take.digest, take.delay_samples) != (record.digest, record.delay_samples):

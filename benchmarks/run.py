@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 from baselines.controls import Control
@@ -14,20 +13,14 @@ from benchmarks.exhibits import exhibits
 from benchmarks.levels import Levels
 from benchmarks.measure import measure
 from benchmarks.references import find_references, open_references, read_references
-from benchmarks.registry import (
-    DEFAULT_METRICS,
-    Entrant,
-    caveats,
-    find_metrics,
-    find_systems,
-    fingerprint,
-    runtime_of,
-)
+from benchmarks.registry import DEFAULT_METRICS, caveats, find_metrics, runtime_of
 from benchmarks.render import Take, check_file, render
 from benchmarks.runfolder import RUNS, require_usable, write_run
 from benchmarks.settings import Settings
 from benchmarks.signals import excerpts
 from benchmarks.signature import signature
+from benchmarks.systems import Entrant, find_systems, fingerprint
+from benchmarks.unseen import unseen
 from benchmarks.workers import Listener, Workers, attempt
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.cache import Cache
@@ -101,15 +94,14 @@ def _render(
                 jobs[name, song.name] = partial(render, song, system, fingerprints[name])
             elif (name, song.name) in files:
                 jobs[name, song.name] = partial(check_file, song, files[name, song.name])
-    sampled = {key: jobs.pop(key) for key in list(jobs) if models.has_network(systems[key[0]])}
-    done = workers.run("Rendering and checking", jobs) | workers.run(
-        "Running models",
-        {key: partial(models.on_one_core, job) for key, job in sampled.items()},
-        threads=True,
-    )
-    outcomes = {
-        key: done[key] for key in product(fingerprints, (s.name for s in dataset.songs)) if key in done
+    sampled = {
+        key: partial(models.on_one_core, job)
+        for key, job in jobs.items()
+        if models.has_network(systems[key[0]])
     }
+    done = workers.run("Running models", sampled, threads=True)
+    done |= workers.run("Rendering and checking", {key: jobs[key] for key in jobs if key not in sampled})
+    outcomes = {key: done[key] for key in jobs}
     for (name, song_name), outcome in outcomes.items():
         if isinstance(outcome, BenchError):
             problems.add(Problem("failed", str(outcome), name, song=song_name))
@@ -147,7 +139,7 @@ def run(
         able = {name: chosen[name] for name in system_prints}
         dataset, unusable = read_references(open_references(settings, workers), workers)
         problems.add(*unusable)
-        dataset, left_out = models.unseen(dataset, able, workers)
+        dataset, left_out = unseen(dataset, able, workers)
         for note in left_out:
             listener.notice(note)
         every_song = find_references(settings, workers)

@@ -5,8 +5,9 @@ from pathlib import Path
 from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.pair import score
-from benchmarks.registry import as_it_runs, find_system, runtime_of
-from benchmarks.settings import Settings, split_system
+from benchmarks.registry import runtime_of
+from benchmarks.settings import Settings
+from benchmarks.systems import named_system
 from benchmarks.workers import Listener
 from immersiveflow.core.audiofile import open_stereo, require_wav_name, write_audio
 from immersiveflow.core.errors import InputError
@@ -31,8 +32,7 @@ def upmix(
     """
     settings = settings or Settings()
     weights = runtime_of(settings, (listener or Listener()).notice).weights
-    system = as_it_runs(system, settings, weights.notice)
-    upmixer = find_system(system, settings, weights)
+    system, upmixer = named_system(system, settings, weights)
     if isinstance(upmixer, RenderFolder | Control):
         kind = "a control, made from a reference" if isinstance(upmixer, Control) else "a folder of renders"
         raise InputError(f"{system} is {kind}, not an upmixer that can be run here.")
@@ -42,4 +42,4 @@ def upmix(
         raise InputError(f"{out} is the input file. Choose another name for the output.")
     upmixer.fingerprint()  # says why it cannot run, if so
     write_audio(out, placed(upmixer.upmix(stereo), SURROUND_714))
-    return split_system(system)[0]
+    return system

@@ -100,19 +100,21 @@ class FlowUpmixer:
         return self.codec.decode(latent, stereo)
 
 
-@dataclass(frozen=True, eq=False)
 class StaticMask:
     """The mean latent of the bundled model's training set, for every song: what learning has to beat."""
 
-    trained: Trained = field(default_factory=lambda: open_checkpoint(BUNDLED))
-    codec: Codec = field(default_factory=lambda: open_codec("mask", WeightStore()))
     on_demand = True
+
+    @property
+    def trained(self) -> Trained:
+        """The checkpoint whose statistics it uses."""
+        return open_checkpoint(BUNDLED)
 
     def fingerprint(self) -> str:
         """The checkpoint and the codec."""
-        return f"the mean latent of {_identity(self.trained)}, {self.codec.fingerprint()}"
+        return f"the mean latent of {_identity(self.trained)}, {open_codec('mask').fingerprint()}"
 
     def upmix(self, stereo: Source) -> Source:
         """7.1.4 at the input's rate and length."""
         mean = self.trained.statistics.target[0]
-        return self.codec.decode(lambda first, last: np.tile(mean, (last - first, 1)), stereo)
+        return open_codec("mask").decode(lambda first, last: np.tile(mean, (last - first, 1)), stereo)

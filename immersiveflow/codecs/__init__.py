@@ -65,7 +65,7 @@ class Decoded:
         return span
 
 
-def open_codec(name: CodecName, weights: WeightStore, device: str = "cpu") -> Codec:
+def open_codec(name: CodecName, weights: WeightStore | None = None, device: str = "cpu") -> Codec:
     """A codec by name. Its weights are looked for only when they are needed."""
     if name not in CODECS:
         raise InputError(f"There is no codec {name!r}. Choose from {', '.join(CODECS)}.")
@@ -75,7 +75,7 @@ def open_codec(name: CodecName, weights: WeightStore, device: str = "cpu") -> Co
         return Mask()
     from immersiveflow.codecs.pretrained import Mel, Vae
 
-    return Vae(weights, device) if name == "vae" else Mel(weights, device)
+    return (Vae if name == "vae" else Mel)(weights or WeightStore(), device)
 
 
 def round_trip(codec: Codec, reference: Source, stereo: Source) -> Source:

@@ -12,11 +12,11 @@ import pytest
 from baselines.command import FfmpegSurround
 from baselines.folder import RenderFolder
 from benchmarks.export import export
-from benchmarks.registry import find_system
 from benchmarks.replay import open_run
 from benchmarks.run import run
 from benchmarks.settings import load_settings
 from benchmarks.single import score
+from benchmarks.systems import find_system
 from benchmarks.workers import Listener
 from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiofile import AudioFile, read_audio, write_audio
@@ -343,5 +343,5 @@ def test_an_installed_plug_in_has_a_name_but_not_a_commercial_one(songs, tmp_pat
     target = "baselines.command:FfmpegSurround"
     (info / "entry_points.txt").write_text(f"[immersiveflow.systems]\ntheirs = {target}\nhalo = {target}")
     monkeypatch.syspath_prepend(info.parent)
-    assert find_system("theirs", load_settings()) == FfmpegSurround()
-    assert find_system("halo", load_settings()) == RenderFolder(tmp_path / "renders/halo")
+    assert find_system("theirs", load_settings(), WeightStore()) == FfmpegSurround()
+    assert find_system("halo", load_settings(), WeightStore()) == RenderFolder(tmp_path / "renders/halo")

@@ -56,10 +56,8 @@ def test_the_headline_command_scores_it_and_says_how_to_supply_the_others(bench,
     assert results.systems == ("immersiveflow-mask", "halo", "wavdsp")
     assert {row.status for row in results.summary} == {"ok"}
 
-    again = f"from benchmarks.cli import main\nimport sys\nsys.modules['torch'] = None\nsys.argv[1:] = {[*command, 'third']}\nmain()"
-    subprocess.run(
-        [sys.executable, "-c", again], check=True, capture_output=True
-    )  # a warm run needs no torch
+    no_torch = "import sys; sys.modules['torch'] = None; from benchmarks.cli import main; main()"
+    subprocess.run([sys.executable, "-c", no_torch, *command, "warm"], check=True, capture_output=True)
 
 
 def test_both_its_names_give_one_row_and_renders_keep_the_paper_s_name(songs):
