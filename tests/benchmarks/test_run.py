@@ -26,6 +26,7 @@ from immersiveflow.core.errors import AmbiguousOrderError, InputError
 from immersiveflow.core.layout import STEREO, SURROUND_51, SURROUND_714
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.results import Results
+from immersiveflow.core.weights import WeightStore
 from tests.signals import changed, noise, write_unlabelled
 
 CEILING = pytest.approx(4.7321, abs=1e-4)
