@@ -126,22 +126,23 @@ def main(
         usage = bench("--help", "--help", repeats=_REPEATS)
         bench("score, while Numba compiles", *pair, repeats=1, NUMBA_CACHE_DIR=str(folder / "numba"))
         score = bench("score", *pair, repeats=_REPEATS)
-        two = bench.run("two workers", size.main, "two", "--workers", 2)
-        again = bench.run("again", size.main, "two", "--workers", 2)
-        one = bench.run("one worker", size.main, "one", "--workers", 1)
+        paper = bench.run("two workers", size.main, "main", "--workers", 2)
+        again = bench.run("again", size.main, "main", "--workers", 2)
+        few = bench.run("two workers", size.few, "two", "--workers", 2)
+        one = bench.run("one worker", size.few, "one", "--workers", 1)
         with LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as dask:
-            bench.run("two Dask workers", size.main, "dask", "--scheduler", dask.scheduler_address)
-        few, many = (bench.run("two workers", n, f"of-{n}", "--workers", 2) for n in (size.few, size.many))
+            bench.run("two Dask workers", size.few, "dask", "--scheduler", dask.scheduler_address)
+        many = bench.run("two workers", size.many, "many", "--workers", 2)
         tables = {(folder / out / "scores.csv").read_bytes() for out in ("one", "two", "dask")}
     slopes = (
-        (two.wall_s - few.wall_s) / (size.main - size.few),
-        (many.wall_s - two.wall_s) / (size.many - size.main),
+        (paper.wall_s - few.wall_s) / (size.main - size.few),
+        (many.wall_s - paper.wall_s) / (size.many - size.main),
     )
-    speed_up, growth = one.wall_s / two.wall_s, many.memory_gb / few.memory_gb
+    speed_up, growth = one.wall_s / few.wall_s, many.memory_gb / few.memory_gb
     targets = {
-        "The main set takes under 8 minutes": two.wall_s < 480,
+        "The main set takes under 8 minutes": paper.wall_s < 480,
         "It takes under 15 s again": again.wall_s < 15,
         f"Time is linear, within 20%: {slopes[0]:.1f}, then {slopes[1]:.1f} s for each song": slopes[1]
         < 1.2 * slopes[0],
