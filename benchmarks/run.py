@@ -1,8 +1,9 @@
 """A run: resolve, render, measure, summarise, write."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from baselines.controls import Control
@@ -65,43 +66,37 @@ def _available(kind: str, parts: Mapping[str, Entrant | Metric], problems: _Prob
 
 
 def _open_renders(
-    name: str, folder: RenderFolder, dataset: Dataset, problems: _Problems
-) -> dict[tuple[str, str], AudioFile]:
-    files = {song.name: attempt(folder.open, song.name) for song in dataset.songs}
-    problems.add(
-        *(
-            Problem("failed", str(e), name, song=song)
-            for song, e in files.items()
-            if isinstance(e, BenchError)
-        )
-    )
-    return {(name, song): file for song, file in files.items() if isinstance(file, AudioFile)}
+    systems: Mapping[str, Entrant], songs: Collection[str], every_song: Collection[str]
+) -> dict[tuple[str, str], AudioFile | BenchError]:
+    folders = {name: s.among(every_song) for name, s in systems.items() if isinstance(s, RenderFolder)}
+    return {(name, song): attempt(folder.open, song) for name, folder in folders.items() for song in songs}
 
 
 def _render(
     dataset: Dataset,
     systems: Mapping[str, Entrant],
     fingerprints: Mapping[str, str],
-    files: Mapping[tuple[str, str], AudioFile],
+    files: Mapping[tuple[str, str], AudioFile | BenchError],
     workers: Workers,
     problems: _Problems,
 ) -> dict[tuple[str, str], Take]:
-    jobs: dict[tuple[str, str], Callable[[Cache], Take]] = {}
-    for name in fingerprints:
-        system = systems[name]
-        for song in dataset.songs:
-            if not isinstance(system, RenderFolder):
-                jobs[name, song.name] = partial(render, song, system, fingerprints[name])
-            elif (name, song.name) in files:
-                jobs[name, song.name] = partial(check_file, song, files[name, song.name])
-    sampled = {
-        key: partial(models.on_one_core, job)
-        for key, job in jobs.items()
-        if models.has_network(systems[key[0]])
-    }
-    done = workers.run("Running models", sampled, threads=True)
-    done |= workers.run("Rendering and checking", {key: jobs[key] for key in jobs if key not in sampled})
-    outcomes = {key: done[key] for key in jobs}
+    plain: dict[tuple[str, str], Callable[[Cache], Take]] = {}
+    sampled: dict[tuple[str, str], Callable[[Cache], Take]] = {}
+    keys = []
+    for name, song in product(fingerprints, dataset.songs):
+        keys.append(key := (name, song.name))
+        if not isinstance(system := systems[name], RenderFolder):
+            job = partial(render, song, system, fingerprints[name])
+            if models.has_network(system):
+                sampled[key] = partial(models.on_one_core, job)
+            else:
+                plain[key] = job
+        elif isinstance(file := files[key], AudioFile):
+            plain[key] = partial(check_file, song, file)
+        else:
+            problems.add(Problem("failed", str(file), name, song=song.name))
+    done = workers.run("Running models", sampled, threads=True) | workers.run("Rendering and checking", plain)
+    outcomes = {key: done[key] for key in keys if key in done}
     for (name, song_name), outcome in outcomes.items():
         if isinstance(outcome, BenchError):
             problems.add(Problem("failed", str(outcome), name, song=song_name))
@@ -137,17 +132,15 @@ def run(
         problems = _Problems(listener)
         system_prints = _available("system", chosen, problems)
         able = {name: chosen[name] for name in system_prints}
-        dataset, unusable = read_references(open_references(settings, workers), workers)
+        references = open_references(settings, workers)
+        usable = [song for song, file in references.items() if isinstance(file, AudioFile)]
+        files = _open_renders(able, usable, find_references(settings, workers))
+        metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
+        dataset, unusable = read_references(references, workers)
         problems.add(*unusable)
         dataset, left_out = unseen(dataset, able, workers)
         for note in left_out:
             listener.notice(note)
-        every_song = find_references(settings, workers)
-        files: dict[tuple[str, str], AudioFile] = {}
-        for name, system in able.items():
-            if isinstance(system, RenderFolder):
-                files |= _open_renders(name, system.among(every_song), dataset, problems)
-        metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
         takes = _render(dataset, chosen, system_prints, files, workers, problems)
         due = {key: metrics[name] for name, key in metric_prints.items()}
         by_clip = {key: metric for key, metric in due.items() if isinstance(metric, ClipMetric)}
