@@ -56,9 +56,7 @@ class _Parts:
         if f"{name}.weight" in self.tensors:
             return self._take(f"{name}.weight", *shape)
         direction = self._take(f"{name}.weight_v", *shape)
-        length = torch.linalg.vector_norm(direction, dim=(1, 2), keepdim=True)
-        kernel: Tensor = direction * (self._take(f"{name}.weight_g", shape[0], 1, 1) / length)
-        return kernel
+        return torch._weight_norm(direction, self._take(f"{name}.weight_g", shape[0], 1, 1))
 
     def conv(
         self, name: str, inputs: int, outputs: int, size: int, dilation: int = 1, bias: bool = True

@@ -54,7 +54,9 @@ def bigvgan_shapes(base=1536):
 def _draw(name, shape, seed):
     if name.endswith("filter"):
         return torch.tensor(firwin(12, 0.5, window=("kaiser", 4.6638)), dtype=torch.float32).view(shape)
-    centre, reach = {"weight_g": (0.75, 0.2), "bias": (0, 0.03)}.get(name.rpartition(".")[2], (0, 0.5))
+    # Larger gains would amplify rounding, which differs between processors, past the tolerance.
+    gain = {"encoder": 0.58, "decoder": 0.72}.get(name.partition(".")[0], 0.75)
+    centre, reach = {"weight_g": (gain, 0.2), "bias": (0, 0.03)}.get(name.rpartition(".")[2], (0, 0.5))
     uniform = np.random.default_rng([seed, zlib.crc32(name.encode())]).random(shape, dtype=np.float32)
     return torch.from_numpy(uniform).sub_(0.5).mul_(2 * reach).add_(centre)
 
