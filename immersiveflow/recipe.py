@@ -18,6 +18,9 @@ class Sampler(BaseModel):
         For ``dopri5``, both relative and absolute.
     temperature
         The scale of the starting noise. Less gives more typical and less varied mixes.
+    strength
+        The scale of the result's distance from the training set's mean. Less hedges against music
+        unlike the training songs.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -26,10 +29,11 @@ class Sampler(BaseModel):
     steps: int = Field(default=16, ge=1, le=1000)
     tolerance: float = Field(default=1e-4, ge=1e-6, le=0.1)
     temperature: float = Field(default=1.0, ge=0, le=2)
+    strength: float = Field(default=1.0, ge=0, le=2)
 
     def __str__(self) -> str:
         effort = f"tolerance {self.tolerance:g}" if self.solver == "dopri5" else f"{self.steps} step(s)"
-        return f"{self.solver}, {effort}, temperature {self.temperature:g}"
+        return f"{self.solver}, {effort}, temperature {self.temperature:g}, strength {self.strength:g}"
 
 
 class Recipe(BaseModel):
@@ -79,11 +83,11 @@ PRESETS: dict[Preset, Recipe] = {
         width=160,
         window_s=4,
         rate=1e-3,
-        steps=8000,
+        steps=6000,
         warmup=200,
         weight_decay=0.1,
         time_power=4,
         save_every=250,
-        sampler=Sampler(solver="euler", steps=4, temperature=0.3),
+        sampler=Sampler(solver="euler", steps=2, temperature=0.3, strength=0.6),
     ),
 }

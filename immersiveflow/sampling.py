@@ -143,4 +143,6 @@ class Sampled:
             self._advance()
         mean, deviation = self._model.statistics.target
         start = self._end - len(self._latent)
-        return np.asarray(self._latent[first - start : last - start] * deviation + mean)
+        return np.asarray(
+            self._latent[first - start : last - start] * (self._sampler.strength * deviation) + mean
+        )

@@ -37,16 +37,9 @@ _SAMPLE_S = 0.1
 _REPEATS = 5
 
 
-class Size(NamedTuple):
-    """The length of a song, and how many there are in the small, the main and the large set."""
-
-    song_s: int
-    few: int
-    main: int
-    many: int
-
-
-PAPER, SMALL = Size(180, 3, 10, 30), Size(10, 1, 2, 4)
+#: The length of a song in the paper's set, and in those that show growth.
+FULL_S, SMALL_S = (180, 60), (20, 10)
+FEW, MAIN, MANY = 3, 10, 30
 
 
 class Cost(NamedTuple):
@@ -57,19 +50,22 @@ class Cost(NamedTuple):
     memory_gb: float
 
 
-def _build(folder: Path, size: Size) -> None:
-    """Write the sets of songs, each under its count, and one pair of a clip's length."""
+def _build(folder: Path, paper_s: int, growth_s: int) -> None:
+    """Write the paper's set, the others under their counts, and one pair of a clip's length."""
     with Workers() as workers:
         music = np.concatenate([read_audio(path).samples for path in demo_references(workers)], axis=1)
-    length = size.song_s * RATE
-    for number in range(size.many):
-        # Leaving out a few samples keeps a song's second time through the music off the first one's clips.
-        frames = (np.arange(length) + number * (length + _SHIFT)) % (music.shape[1] - 1)
-        path = folder / str(size.many) / f"{number:02}.wav"
-        write_audio(path, Audio(music.take(frames, axis=1), RATE, SURROUND_714))
-        for count in (count for count in (size.few, size.main) if number < count):
-            (folder / str(count)).mkdir(exist_ok=True)
-            (folder / str(count) / path.name).symlink_to(path)
+
+    def write_set(name: str, count: int, length: int) -> None:
+        for number in range(count):
+            # Leaving out a sample keeps a song's second time through the music off the first one's clips.
+            frames = (np.arange(length) + number * (length + _SHIFT)) % (music.shape[1] - 1)
+            write_audio(
+                folder / name / f"{number:02}.wav", Audio(music.take(frames, axis=1), RATE, SURROUND_714)
+            )
+
+    write_set("paper", MAIN, paper_s * RATE)
+    for count in (FEW, MAIN, MANY):
+        write_set(str(count), count, growth_s * RATE)
     clip = Audio(music[:, : CLIP_S * RATE], RATE, SURROUND_714)
     write_audio(folder / "reference.wav", clip)
     write_audio(folder / "estimate.wav", upmix("kraft-zoelzer", downmix(clip)))
@@ -105,44 +101,38 @@ class _Bench:
             raise BenchError(f"bench {' '.join(arguments)} failed:\n{log.read_text()}")
         return Cost(ended.result() - began, sum(os.times()[2:4]) - sum(before[2:4]), peak / 1e9)
 
-    def run(self, label: str, songs: int, out: str, *how: object) -> Cost:
+    def run(self, label: str, songs: object, out: str, *how: object) -> Cost:
         """A run of the four open upmixers. Only runs with the same ``out`` share a cache."""
         what = ("--data", songs, "--systems", ",".join(DESCRIPTIONS), "--metrics", "visqol,spatial")
         cache = str(self.folder / f"{out}-cache")
-        return self(
-            f"run, {songs} songs, {label}", "run", *what, "--out", out, *how, IMMERSIVEFLOW_CACHE=cache
-        )
+        return self(f"run, set {songs}, {label}", "run", *what, "--out", out, *how, IMMERSIVEFLOW_CACHE=cache)
 
 
 def main(
-    small: Annotated[bool, typer.Option(help="1, 2 and 4 songs of 10 s, to try it out.")] = False,
+    small: Annotated[bool, typer.Option(help="Songs of 20 and 10 s, to try it out.")] = False,
 ) -> None:
-    """Measure the commands against their targets. At full size this needs 13 GB on the cache's disk."""
-    size = SMALL if small else PAPER
+    """Measure the commands against their targets. At full size this needs 11 GB on the cache's disk."""
+    paper_s, growth_s = SMALL_S if small else FULL_S
     with Cache.default().scratch() as folder:
-        _build(folder, size)
+        _build(folder, paper_s, growth_s)
         bench, pair = _Bench(folder), ("score", "reference.wav", "estimate.wav")
-        typer.echo(f"{f'Songs of {size.song_s} s, four systems':<40}{'wall s':>9}{'CPU s':>9}{'GB':>9}")
+        typer.echo(f"{f'Songs of {paper_s} s (paper) or {growth_s} s':<40}{'wall s':>9}{'CPU s':>9}{'GB':>9}")
         usage = bench("--help", "--help", repeats=_REPEATS)
         bench("score, while Numba compiles", *pair, repeats=1, NUMBA_CACHE_DIR=str(folder / "numba"))
         score = bench("score", *pair, repeats=_REPEATS)
-        paper = bench.run("two workers", size.main, "main", "--workers", 2)
-        again = bench.run("again", size.main, "main", "--workers", 2)
-        few = bench.run("two workers", size.few, "two", "--workers", 2)
-        one = bench.run("one worker", size.few, "one", "--workers", 1)
+        paper = bench.run("two workers", "paper", "main", "--workers", 2)
+        again = bench.run("again", "paper", "main", "--workers", 2)
+        few, two, many = (bench.run("two workers", n, f"of-{n}", "--workers", 2) for n in (FEW, MAIN, MANY))
+        one = bench.run("one worker", MAIN, "one", "--workers", 1)
         with LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as dask:
-            bench.run("two Dask workers", size.few, "dask", "--scheduler", dask.scheduler_address)
-        many = bench.run("two workers", size.many, "many", "--workers", 2)
-        tables = {(folder / out / "scores.csv").read_bytes() for out in ("one", "two", "dask")}
-    slopes = (
-        (paper.wall_s - few.wall_s) / (size.main - size.few),
-        (many.wall_s - paper.wall_s) / (size.many - size.main),
-    )
-    speed_up, growth = one.wall_s / few.wall_s, many.memory_gb / few.memory_gb
+            bench.run("two Dask workers", MAIN, "dask", "--scheduler", dask.scheduler_address)
+        tables = {(folder / out / "scores.csv").read_bytes() for out in ("one", f"of-{MAIN}", "dask")}
+    slopes = (two.wall_s - few.wall_s) / (MAIN - FEW), (many.wall_s - two.wall_s) / (MANY - MAIN)
+    speed_up, growth = one.wall_s / two.wall_s, many.memory_gb / few.memory_gb
     targets = {
-        "The main set takes under 8 minutes": paper.wall_s < 480,
+        "The paper's set takes under 8 minutes": paper.wall_s < 480,
         "It takes under 15 s again": again.wall_s < 15,
         f"Time is linear, within 20%: {slopes[0]:.1f}, then {slopes[1]:.1f} s for each song": slopes[1]
         < 1.2 * slopes[0],

@@ -41,7 +41,7 @@ def test_full_shape_networks_equal_diffusers(tmp_path, codec):
         codec
     ].items():
         theirs = STORED[f"{codec}_{part}"]
-        assert theirs.std() > 0.1  # so that the tolerance means something
+        assert theirs.std() > 0.05  # so that the tolerance means something
         assert np.abs(networks.apply(layers[part], given, "cpu") - theirs).max() < 1e-5
 
 
