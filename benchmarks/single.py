@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from baselines.controls import Control
 from baselines.folder import RenderFolder
 from benchmarks.pair import score
@@ -41,5 +43,6 @@ def upmix(
     if Path(out).exists() and Path(out).samefile(source):
         raise InputError(f"{out} is the input file. Choose another name for the output.")
     upmixer.fingerprint()  # says why it cannot run, if so
-    write_audio(out, placed(upmixer.upmix(stereo), SURROUND_714))
+    with threadpool_limits(1, "blas"):  # NumPy's idle threads spin, and would starve torch's
+        write_audio(out, placed(upmixer.upmix(stereo), SURROUND_714))
     return system

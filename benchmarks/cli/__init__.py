@@ -75,6 +75,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    gc.set_threshold(100_000)  # collecting while the libraries load would cost up to half a second
     try:
         app()
     except (BenchError, OSError) as error:

@@ -84,7 +84,9 @@ def upmix(
     """Upmix one stereo file to a labelled 7.1.4 file."""
     from benchmarks import single
     from benchmarks.cli.progress import display
+    from benchmarks.workers import reuse_memory
 
+    reuse_memory()
     machine = {"weights": weights, "device": device, "precision": precision}
     settings = options.settings_from(config, order=order or None, seed=seed, **machine)
     with display() as listener:
