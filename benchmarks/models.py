@@ -91,12 +91,13 @@ def has_network(system: object) -> bool:
 
 
 def on_one_core(job: Callable[[Cache], T], cache: Cache) -> T:
-    """Run a job so that the machine's number of cores cannot move its result."""
-    if not cache.lookup_only:
-        import torch
+    """Run a job that uses torch on one core. A lookup does without importing torch."""
+    if cache.lookup_only:
+        return job(cache)
+    from immersiveflow.devices import one_core
 
-        torch.set_num_threads(1)  # it is a setting of each thread
-    return job(cache)
+    with one_core():
+        return job(cache)
 
 
 def is_bundled(system: object) -> bool:

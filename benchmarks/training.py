@@ -10,6 +10,7 @@ import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
 from benchmarks import material
+from benchmarks.models import on_one_core
 from benchmarks.registry import runtime_of
 from benchmarks.settings import Settings, recipe_for
 from benchmarks.workers import Listener, Workers, successes
@@ -57,9 +58,8 @@ def _extracted(
     mixes: Sequence[material.Mix], codec: Codec, threads: bool, accelerator: Accelerator, workers: Workers
 ) -> list[Latents]:
     """Each process extracts its share, and then finds the others' in the cache."""
-    jobs: list[tuple[int, Callable[[Cache], Latents]]] = [
-        (number, partial(extract, codec, mix.digest, mix.make)) for number, mix in enumerate(mixes)
-    ]
+    work: list[Callable[[Cache], Latents]] = [partial(extract, codec, mix.digest, mix.make) for mix in mixes]
+    jobs = [(number, partial(on_one_core, job) if threads else job) for number, job in enumerate(work)]
     step = partial(workers.run, "Extracting latents", threads=threads)
     if accelerator.num_processes > 1:
         successes(step(dict(jobs[accelerator.process_index :: accelerator.num_processes])))

@@ -198,7 +198,8 @@ class Workers:
         self._stop()  # idle processes would hold memory that the model needs
         executor = ThreadPoolExecutor(self.size)
         try:
-            yield from self._on(executor, jobs)
+            with threadpool_limits(1, "blas"):  # NumPy's idle threads spin, and would starve the others
+                yield from self._on(executor, jobs)
         finally:
             executor.shutdown(cancel_futures=True)
 

@@ -17,8 +17,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from immersiveflow.codecs import CodecName
+from immersiveflow.core.cache import Cache
+from immersiveflow.core.digest import file_digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.files import replacing
+from immersiveflow.core.files import Stamp, replacing
 from immersiveflow.latents import Statistics
 from immersiveflow.recipe import Recipe
 
@@ -67,10 +69,26 @@ class Trained:
 
     path: Path
     card: Card
+    stamp: Stamp
+
+    def _require_unchanged(self) -> None:
+        if Stamp.of(self.path) != self.stamp:
+            raise InputError(f"{self.path} changed while in use. If it is being trained, use a copy of it.")
+
+    def sha256(self) -> str:
+        """The file's hash."""
+
+        def read() -> str:
+            hashed = file_digest(self.path)
+            self._require_unchanged()
+            return hashed
+
+        return Cache.default().about_file(self.stamp, "sha256", read)
 
     def arrays(self, group: str) -> dict[str, NDArray[Any]]:
         """The arrays named ``<group>.<name>``, by name."""
         with safe_open(self.path, "np") as file:
+            self._require_unchanged()
             names = [name for name in file.keys() if name.startswith(f"{group}.")]  # noqa: SIM118 - no dict
             return {name.removeprefix(f"{group}."): file.get_tensor(name) for name in names}
 
@@ -90,12 +108,13 @@ def open_checkpoint(path: Path) -> Trained:
     path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no checkpoint {path}. `bench train --out DIR` writes DIR/{MODEL_FILE}.")
+    stamp = Stamp.of(path)
     try:
         with safe_open(path, "np") as file:
             stored = json.loads(file.metadata()[_KEY])
         if stored["format"] > FORMAT:
             raise InputError(f"{path} is in format {stored['format']}, from a later release. Upgrade.")
-        return Trained(path, Card.model_validate(stored))
+        return Trained(path, Card.model_validate(stored), stamp)
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a checkpoint from `bench train`.") from error
 

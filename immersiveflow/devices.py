@@ -1,6 +1,9 @@
 """Where, and in what precision, torch computes."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -16,6 +19,21 @@ def find_device(name: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPU(s).")
     return device
+
+
+_all_threads = cache(torch.get_num_threads)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Keep the calling thread's work on one core, so that the number of cores cannot move a value."""
+    default = _all_threads()
+    torch.get_num_threads()  # a thread's first call would undo the next line
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(default)
 
 
 def is_native(precision: str, device: torch.device) -> bool:

@@ -154,7 +154,10 @@ class Trainer:
             self._save(out, prints, with_state=False)
             yield True
         while self.step < recipe.steps:
-            total += self.advance(songs)
+            try:
+                total += self.advance(songs)
+            except torch.OutOfMemoryError as error:
+                raise BenchError(f"{self._device} ran out of memory. Free it, or lower --batch.") from error
             if due := self.step % recipe.save_every == 0 or self.step == recipe.steps:
                 loss = float(self._accelerator.reduce(total, "mean")) / (self.step - self.card.step)
                 point = (self.step, loss, self.held_out_loss(held_out))

@@ -13,10 +13,8 @@ import numpy as np
 from immersiveflow.checkpoint import Trained, open_checkpoint
 from immersiveflow.codecs import Codec, open_codec
 from immersiveflow.core.audio import Source, energy
-from immersiveflow.core.cache import Cache
-from immersiveflow.core.digest import SHORT, code_digest, file_digest, seed_for
+from immersiveflow.core.digest import SHORT, code_digest, seed_for
 from immersiveflow.core.errors import UnavailableError
-from immersiveflow.core.files import Stamp
 from immersiveflow.core.weights import WeightStore
 from immersiveflow.recipe import Sampler
 
@@ -28,9 +26,8 @@ _LOADING = threading.Lock()
 
 
 def _identity(trained: Trained) -> str:
-    sha256 = Cache.default().about_file(Stamp.of(trained.path), "sha256", lambda: file_digest(trained.path))
     kind = "the bundled checkpoint" if trained.path == BUNDLED else "checkpoint"
-    return f"{kind} sha256 {sha256[:SHORT]} at step {trained.card.step}"
+    return f"{kind} sha256 {trained.sha256()[:SHORT]} at step {trained.card.step}"
 
 
 def _song_seed(seed: int, stereo: Source) -> int:

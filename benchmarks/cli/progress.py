@@ -47,5 +47,5 @@ def display() -> Iterator[Listener]:
         with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bars:
             yield _Display(bars)
     except KeyboardInterrupt:
-        console.print("Interrupted. Run the same command again; finished scores are kept.")
+        console.print("Interrupted. Run the same command again; finished work is kept.")
         raise

@@ -26,6 +26,7 @@ from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import BenchError, InputError
 from immersiveflow.core.layout import MONO, STEREO, SURROUND_714
 from immersiveflow.core.resample import resampled
+from immersiveflow.upmixer import FlowUpmixer
 from tests.conftest import BENCH
 from tests.model.random_weights import write_narrow
 from tests.signals import changed, level_db, noise, write_unlabelled
@@ -147,6 +148,15 @@ def test_another_training_is_never_overwritten(songs):
     with pytest.raises(InputError, match=r"no state\.safetensors to resume"):
         train("data", "mask", "out", settings=settings())
     assert Path("out/model.safetensors").read_bytes() == before
+
+
+def test_a_checkpoint_that_is_replaced_while_in_use_is_not_scored_under_its_old_hash(songs):
+    train("data", "mask", "out", settings=settings(1))
+    system = FlowUpmixer(open_checkpoint(Path("out")))
+    assert "at step 1" in system.fingerprint()
+    train("data", "mask", "out", settings=settings(2))
+    with pytest.raises(InputError, match="changed while in use"):
+        system.upmix(downmix(songs["one"]))
 
 
 def test_a_diverged_training_keeps_its_last_checkpoint(songs, monkeypatch):
