@@ -3,10 +3,14 @@
 import weakref
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from baselines.command import Command
 from baselines.folder import RenderFolder
+from benchmarks.models import has_network, on_one_core
 from benchmarks.references import open_references
 from benchmarks.render import check_file, render
 from benchmarks.settings import Settings, load_settings, split_system
@@ -66,7 +70,9 @@ class Replay:
             entry = next((e for e in self.settings.systems if split_system(e)[0] == system), system)
             upmixer = find_system(entry, self.settings, WeightStore(self.settings.weights))
             if not isinstance(upmixer, RenderFolder | Command):
-                take = render(reference, upmixer, upmixer.fingerprint(), cache)
+                job = partial(render, reference, upmixer, upmixer.fingerprint())
+                with threadpool_limits(1, "blas"):  # as in a run, or the last bits would differ
+                    take = on_one_core(job, cache) if has_network(upmixer) else job(cache)
         if take is None or (take.digest, take.delay_samples) != (record.digest, record.delay_samples):
             raise _changed(f"The output of {system} for {song}")
         return take.source(reference)
