@@ -11,10 +11,7 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest, file_digest
 
 STEMS = Path(__file__).with_name("demo_stems")
-SYSTEMS = (
-    *("immersiveflow-mask", "static-mask", "stereo", "passive", "avendano-jot", "kraft-zoelzer"),
-    *("control-reference", "control-silence"),
-)
+SYSTEMS = ("stereo", "passive", "avendano-jot", "kraft-zoelzer", "control-reference", "control-silence")
 
 
 def _reference(name: str, folder: Path, cache: Cache) -> Path:

@@ -40,7 +40,7 @@ def _run(settings: "Settings") -> None:
 
 
 def demo(out: options.RunFolder = None, workers: options.WorkerCount = None) -> None:
-    """Score the bundled model and the open upmixers on built-in music, with no network."""
+    """Score the open upmixers on built-in music, with no network."""
     from benchmarks.demo import SYSTEMS
     from benchmarks.registry import LIGHT_METRICS
     from benchmarks.settings import load_settings

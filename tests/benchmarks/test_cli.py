@@ -39,7 +39,7 @@ def test_demo_needs_no_network(bench, tmp_path, monkeypatch):
         for row in csv.DictReader(Path("run/summary.csv").read_text().splitlines())
         if row["metric"] == "visqol"
     ]
-    assert len(rows) == 8 * 12
+    assert len(rows) == 6 * 12
     for row in rows:
         assert f"{float(row['value']):.3f}" in done.stdout
 
