@@ -33,7 +33,11 @@ def find_references(settings: Settings, workers: Workers) -> dict[str, list[Path
 
 def open_references(settings: Settings, workers: Workers) -> dict[str, AudioFile | BenchError]:
     """The files of the chosen split by song, or what is wrong with each. Only headers are read."""
-    paths = find_references(settings, workers)
+    return open_found(find_references(settings, workers), settings)
+
+
+def open_found(paths: dict[str, list[Path]], settings: Settings) -> dict[str, AudioFile | BenchError]:
+    """`open_references`, for a caller that already has the result of `find_references`."""
     names = split_songs(paths, settings.split, settings.seed)
     if not names:
         raise InputError(f"The {settings.split} split of {len(paths)} song is empty.")

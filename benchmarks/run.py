@@ -13,7 +13,7 @@ from benchmarks.embedded import measure_embedded
 from benchmarks.exhibits import exhibits
 from benchmarks.levels import Levels
 from benchmarks.measure import measure
-from benchmarks.references import find_references, open_references, read_references
+from benchmarks.references import find_references, open_found, read_references
 from benchmarks.registry import DEFAULT_METRICS, caveats, find_metrics, runtime_of
 from benchmarks.render import Take, check_file, render
 from benchmarks.runfolder import RUNS, require_usable, write_run
@@ -132,9 +132,10 @@ def run(
         problems = _Problems(listener)
         system_prints = _available("system", chosen, problems)
         able = {name: chosen[name] for name in system_prints}
-        references = open_references(settings, workers)
+        every_song = find_references(settings, workers)
+        references = open_found(every_song, settings)
         usable = [song for song, file in references.items() if isinstance(file, AudioFile)]
-        files = _open_renders(able, usable, find_references(settings, workers))
+        files = _open_renders(able, usable, every_song)
         metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
         dataset, unusable = read_references(references, workers)
         problems.add(*unusable)

@@ -143,7 +143,7 @@ def train(
 
     learned, unseen = latents[: len(fit.mixes)], latents[len(fit.mixes) :]
     statistics = state.statistics if state else Statistics.of(learned)
-    frames = round(recipe.window_s * space.frame_rate)
+    frames = recipe.window_frames(space.frame_rate)
     trainer = Trainer(card, statistics, frames, accelerator, device, precision, compiled=not on_cpu)
     if state:
         trainer.resume(state)

@@ -39,7 +39,7 @@ class Card(BaseModel):
     space
         The `Codec.space` of its latents.
     data
-        A digest of all the mixes, held-out ones included.
+        A digest of the training and held-out songs, and of the number of remixes.
     songs
         The digests of the training songs. Their names are not stored.
     curve

@@ -2,15 +2,14 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import torch
 
 from immersiveflow.core.errors import InputError
 
-#: Threads prepare their work side by side, and hold this to take turns on a GPU.
-GPU = threading.Lock()
+_GPU = threading.Lock()
 
 
 def find_device(name: str) -> torch.device:
@@ -19,6 +18,11 @@ def find_device(name: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPU(s).")
     return device
+
+
+def turn_on(device: torch.device | str) -> AbstractContextManager[object]:
+    """A thread's turn on a device. Threads prepare their work side by side, and share a GPU one at a time."""
+    return nullcontext() if torch.device(device).type == "cpu" else _GPU
 
 
 _all_threads = cache(torch.get_num_threads)

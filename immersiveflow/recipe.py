@@ -68,6 +68,10 @@ class Recipe(BaseModel):
     save_every: int = Field(default=2000, ge=1)
     sampler: Sampler = Sampler()
 
+    def window_frames(self, frame_rate: float) -> int:
+        """The window in a codec's frames, which training and sampling must agree on."""
+        return round(self.window_s * frame_rate)
+
     @model_validator(mode="after")
     def _whole_heads(self) -> Self:
         if self.width % (2 * self.heads):

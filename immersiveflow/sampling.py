@@ -14,7 +14,7 @@ from immersiveflow import flow
 from immersiveflow.checkpoint import Trained
 from immersiveflow.codecs import Latent, Reader
 from immersiveflow.core.errors import InputError
-from immersiveflow.devices import GPU, computing_in
+from immersiveflow.devices import computing_in, turn_on
 from immersiveflow.dit import DiT
 from immersiveflow.latents import Statistics
 from immersiveflow.recipe import Recipe, Sampler
@@ -75,7 +75,7 @@ class Model:
             network.load_state_dict(weights, assign=True)
         except (RuntimeError, TypeError) as error:
             raise InputError(f"{trained.path} is damaged: its arrays do not fit its settings.") from error
-        return cls(network, statistics, round(recipe.window_s * frame_rate), device, precision)
+        return cls(network, statistics, recipe.window_frames(frame_rate), device, precision)
 
     def field(self, z_t: Tensor, t: Tensor, condition: Tensor) -> Tensor:
         """The network, in the model's precision."""
@@ -98,7 +98,7 @@ class Model:
             field: flow.Field = self.field
             if self._device.type != "cuda":
                 return flow.solve(partial(velocity, field), z_0, sampler)[0].numpy()
-            with GPU, torch.cuda.device(self._device):
+            with turn_on(self._device), torch.cuda.device(self._device):
                 if len(noise) == self.window:
                     field = self._graph = self._graph or _graphed(field, z_0, z_0.new_zeros(1), given)
                 return flow.solve(partial(velocity, field), z_0, sampler)[0].cpu().numpy()

@@ -83,9 +83,8 @@ class Trainer:
         generator = torch.Generator(self._device).manual_seed(seed)
         t = torch.rand(recipe.batch, generator=generator, device=self._device)[mine] ** recipe.time_power
         noise = torch.randn(recipe.batch, *target.shape[1:], generator=generator, device=self._device)[mine]
-        z_1 = target[:, 0] + (target[:, 1:] * noise[:, 1:]).sum(
-            dim=1
-        )  # a fresh draw, if there is a deviation
+        # A fresh draw, if the codec gives a deviation.
+        z_1 = target[:, 0] + (target[:, 1:] * noise[:, 1:]).sum(dim=1)
         z_1, condition = (
             (value - self._scales[name][0]) / self._scales[name][1]
             for name, value in (("target", z_1), ("condition", condition))

@@ -4,7 +4,6 @@ Every name and shape is checked. Only the base width is read from the file, so t
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
@@ -17,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from immersiveflow.core.audio import Samples
-from immersiveflow.devices import GPU
+from immersiveflow.devices import turn_on
 from immersiveflow.tensors import Tensors
 
 #: From ``(batch, channels, time)`` to the same.
@@ -180,6 +179,5 @@ def load(name: str, path: Path, device: str) -> dict[str, Layer]:
 
 def apply(layer: Layer, channel: Samples, device: str) -> Samples:
     """A network's output for one ``(features, time)``, in true float32 on any device."""
-    turn = nullcontext() if device == "cpu" else GPU
-    with turn, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with turn_on(device), torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         return layer(torch.from_numpy(np.ascontiguousarray(channel))[None].to(device))[0].cpu().numpy()

@@ -1,7 +1,6 @@
 """What every network offers, and running one on signals."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from immersiveflow.core.audio import Samples
 from immersiveflow.core.errors import BenchError
-from immersiveflow.devices import GPU
+from immersiveflow.devices import turn_on
 
 
 class Network(Protocol):
@@ -30,7 +29,7 @@ def embed(network: Network, signals: Sequence[Samples], device: torch.device) ->
     with torch.inference_mode():
         batch = torch.stack([network.prepare(signal) for signal in signals])
         try:
-            with nullcontext() if device.type == "cpu" else GPU:
+            with turn_on(device):
                 return network(batch.to(device)).float().cpu().numpy()
         except torch.OutOfMemoryError as error:
             raise BenchError(f"{device} ran out of memory. Free it, or use --precision float16.") from error
