@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from baselines.folder import COMMERCIAL, RenderFolder
-from benchmarks import registry, systems
+from benchmarks.registry import metrics as registry
+from benchmarks.registry import systems
 from benchmarks.settings import Settings, split_system
 from immersiveflow.core.errors import UnavailableError
 from immersiveflow.core.metric import Metric

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks.references import open_references, read_references
+from benchmarks.execution import Listener, Workers, successes
+from benchmarks.run.references import open_references, read_references
 from benchmarks.settings import Settings
-from benchmarks.workers import Listener, Workers, successes
 from immersiveflow.core.audiofile import require_replaceable, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Song

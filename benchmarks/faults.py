@@ -4,7 +4,7 @@ import typer
 
 from baselines import controls
 from benchmarks.cli import options
-from benchmarks.registry import LIGHT_METRICS
+from benchmarks.registry.metrics import LIGHT_METRICS
 from benchmarks.run import run
 from benchmarks.settings import load_settings
 from immersiveflow.core.cache import Cache

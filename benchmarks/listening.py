@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from benchmarks.replay import open_run
+from benchmarks.execution import Listener
+from benchmarks.run.replay import open_run
 from benchmarks.runfolder import report, save_ratings
-from benchmarks.workers import Listener
 from immersiveflow.core.dataset import CLIP_S
 from immersiveflow.core.digest import shuffled
 from immersiveflow.core.errors import InputError

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.embedded import score_pair
+from benchmarks.execution import Listener, Workers, cores
 from benchmarks.metrics.visqol import Visqol
-from benchmarks.registry import LIGHT_METRICS, find_metrics, runtime_of
+from benchmarks.registry.metrics import LIGHT_METRICS, find_metrics, runtime_of
+from benchmarks.run.embedding_metrics import score_pair
+from benchmarks.run.embeddings import Excerpt
 from benchmarks.settings import Settings
-from benchmarks.signals import Excerpt
-from benchmarks.workers import Listener, Workers, cores
 from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiocache import audio_digest
 from immersiveflow.core.audiofile import open_audio

@@ -13,7 +13,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 import reports
-from benchmarks.workers import Listener
+from benchmarks.execution import Listener
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import code_digest, digest
 from immersiveflow.core.errors import InputError
@@ -80,7 +80,7 @@ def _figures(results: Results) -> dict[str, bytes]:
         [(s.name, s.digest) for s in results.songs],
         [q.name for q in results.quantities],
     )
-    code = code_digest(Path(reports.__file__).parent, Path(__file__).with_name("exhibits.py"))
+    code = code_digest(Path(reports.__file__).parent, Path(__file__).with_name("run") / "report_media.py")
     drawn = Cache.default().keep(
         "figures", digest(code, results.signature, names, list(map(str, results.problems))), draw
     )

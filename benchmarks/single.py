@@ -6,11 +6,11 @@ from threadpoolctl import threadpool_limits
 
 from baselines.controls import Control
 from baselines.folder import RenderFolder
+from benchmarks.execution import Listener
 from benchmarks.pair import score
-from benchmarks.registry import runtime_of
+from benchmarks.registry.metrics import runtime_of
+from benchmarks.registry.systems import named_system
 from benchmarks.settings import Settings
-from benchmarks.systems import named_system
-from benchmarks.workers import Listener
 from immersiveflow.core.audiofile import open_stereo, require_wav_name, write_audio
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import SURROUND_714

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from benchmarks.cli import audio, channels, housekeeping, listen, scoring, training
+from benchmarks.cli import adm, audio, channels, housekeeping, listen, mixing, probe, scoring, training
 from immersiveflow.core import __version__
 from immersiveflow.core.errors import BenchError, InputError, UnavailableError
 
@@ -42,8 +42,10 @@ app.command()(scoring.run)
 app.command()(scoring.score)
 app.command()(scoring.report)
 app.command()(audio.export)
-app.command()(audio.mix)
+app.command()(mixing.mix)
 app.command()(audio.upmix)
+app.command()(probe.probe)
+app.command()(adm.adm)
 app.command()(listen.binaural)
 app.add_typer(channels.channels, name="channels")
 app.command()(training.train)

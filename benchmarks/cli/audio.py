@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from benchmarks.cli import options
-from immersiveflow.core.errors import BenchError
 
 Out = Annotated[Path, Option(metavar="DIR", help="Folder for <song>.wav.")]
 
@@ -43,30 +42,6 @@ def export(
         raise typer.Exit(options.INCOMPLETE)
 
 
-def mix(
-    stems: Annotated[Path, Argument(help="Folder with one folder of stems for each song.")],
-    out: Out,
-    seed: options.Seed = None,
-    workers: options.WorkerCount = None,
-) -> None:
-    """Make 7.1.4 references from folders of stems."""
-    import benchmarks.mixer.mix
-    from benchmarks.cli.progress import display
-
-    with display() as listener:
-        mixes = benchmarks.mixer.mix.mix(stems, out, seed=seed or 0, workers=workers, listener=listener)
-    for name, made in mixes.items():
-        if isinstance(made, BenchError):
-            typer.echo(f"{name} failed: {made}", err=True)
-        else:
-            roles = ", ".join(
-                stem if stem == role else f"{stem} as {role}" for stem, role in made.roles.items()
-            )
-            typer.echo(f"{out / made.path.name}: {made.loudness_lufs:.1f} LUFS; {roles}")
-    if any(isinstance(made, BenchError) for made in mixes.values()):
-        raise typer.Exit(options.INCOMPLETE)
-
-
 def upmix(
     source: Annotated[Path, Argument(metavar="IN", help="A stereo file.")],
     out: Annotated[Path, Argument(help="The 7.1.4 WAV file to write.")],
@@ -84,7 +59,7 @@ def upmix(
     """Upmix one stereo file to a labelled 7.1.4 file."""
     from benchmarks import single
     from benchmarks.cli.progress import display
-    from benchmarks.workers import reuse_memory
+    from benchmarks.execution import reuse_memory
 
     reuse_memory()
     machine = {"weights": weights, "device": device, "precision": precision}

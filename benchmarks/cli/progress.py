@@ -8,7 +8,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
-from benchmarks.workers import Listener
+from benchmarks.execution import Listener
 
 _LOG_EVERY_S = 5.0
 

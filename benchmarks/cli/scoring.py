@@ -29,7 +29,7 @@ def _show(results: "Results", folder: Path) -> None:
 def _run(settings: "Settings") -> None:
     import benchmarks.run
     from benchmarks.cli.progress import display
-    from benchmarks.workers import reuse_memory
+    from benchmarks.execution import reuse_memory
 
     reuse_memory()
     with display() as listener:
@@ -42,7 +42,7 @@ def _run(settings: "Settings") -> None:
 def demo(out: options.RunFolder = None, workers: options.WorkerCount = None) -> None:
     """Score the open upmixers on built-in music, with no network."""
     from benchmarks.demo import SYSTEMS
-    from benchmarks.registry import LIGHT_METRICS
+    from benchmarks.registry.metrics import LIGHT_METRICS
     from benchmarks.settings import load_settings
 
     _run(load_settings(systems=SYSTEMS, metrics=LIGHT_METRICS, out=out, workers=workers))
@@ -89,8 +89,8 @@ def score(
     """Score one pair of files, mono to 7.1.4, channel by channel."""
     from benchmarks import pair
     from benchmarks.cli.progress import display
+    from benchmarks.execution import reuse_memory
     from benchmarks.settings import load_settings
-    from benchmarks.workers import reuse_memory
 
     reuse_memory()
     settings = load_settings(metrics=metrics, weights=weights, device=device, precision=precision)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from benchmarks.execution import Listener, Workers
 from benchmarks.mixer.stems import Role, find_songs, find_stems, role_of
-from benchmarks.workers import Listener, Workers
 from immersiveflow.core.audio import blocks, peak
 from immersiveflow.core.audiofile import AudioFile, open_audio, open_stereo, require_replaceable, write_audio
 from immersiveflow.core.cache import Cache

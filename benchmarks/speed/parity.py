@@ -13,17 +13,17 @@ import typer
 
 from baselines.routings import upmix
 from benchmarks.cli import options
+from benchmarks.execution import Workers
 from benchmarks.metrics.embedders import CHECKPOINTS, Pretrained, Runtime
 from benchmarks.metrics.fad import EMBEDDERS, Gaussian
 from benchmarks.metrics.mad import in_order, mad_by_seed
 from benchmarks.metrics.mauve import AUTHORS_SEED
 from benchmarks.metrics.visqol.pair import visqol
-from benchmarks.references import open_references, read_references
+from benchmarks.run.references import open_references, read_references
 from benchmarks.settings import load_settings
 from benchmarks.speed.probes import FIXED, probe_sets, probe_signal, write_random_checkpoint
 from benchmarks.speed.visqol import PEER
 from benchmarks.speed.yardstick import conversation, environment, use_one_core
-from benchmarks.workers import Workers
 from immersiveflow.core.audio import RATE, Audio, Samples, load
 from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.cache import Cache

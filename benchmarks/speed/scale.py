@@ -23,7 +23,7 @@ from distributed import LocalCluster
 from baselines.routings import upmix
 from baselines.upmixers import DESCRIPTIONS
 from benchmarks.demo import demo_references
-from benchmarks.workers import Workers
+from benchmarks.execution import Workers
 from immersiveflow.core.audio import RATE, Audio
 from immersiveflow.core.audiofile import read_audio, write_audio
 from immersiveflow.core.cache import Cache

@@ -14,13 +14,13 @@ import typer
 
 from baselines.routings import upmix
 from benchmarks.cli import options
+from benchmarks.execution import Workers
 from benchmarks.metrics.spatial import Spatial
 from benchmarks.metrics.visqol import Visqol
 from benchmarks.metrics.visqol.pair import Reference
-from benchmarks.references import open_references, read_references
+from benchmarks.run.references import open_references, read_references
 from benchmarks.settings import load_settings
 from benchmarks.speed.yardstick import conversation, environment, use_one_core
-from benchmarks.workers import Workers
 from immersiveflow.core.audio import Source, load
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache

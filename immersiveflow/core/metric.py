@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from immersiveflow.core.audio import Audio, Samples
 from immersiveflow.core.layout import SURROUND_714
 
-Status = Literal["ok", "silent_reference", "silent_output", "saturated", "not_run", "failed"]
+Status = Literal["ok", "silent_reference", "silent_output", "saturated", "undefined", "not_run", "failed"]
 #: What an embedder makes of one mono signal: ``(rows, features)``.
 Embedding = NDArray[Any]
 #: A set's embeddings, song by song. Each song's can be gone through once.
@@ -24,11 +24,17 @@ class Quantity:
     Attributes
     ----------
     higher_is_better
-        None for a number by which systems are not ranked.
+        None for a description, by which systems are not ranked.
+    channels
+        ``("all",)`` for one value of the whole scene. By default there is a value for each loudspeaker,
+        and a run fills in the names of its layout.
     enough_clips
         With fewer clips than this, reports say that the number means little.
     lowest, highest
         Its range, to which intervals are cut.
+    limit
+        Makes it a check instead of a contest: a system passes on the better side of this value, and
+        systems are neither ranked nor tested by it.
     """
 
     name: str
@@ -38,6 +44,12 @@ class Quantity:
     enough_clips: int = 1
     lowest: float | None = None
     highest: float | None = None
+    limit: float | None = None
+
+    @property
+    def ranks(self) -> bool:
+        """Whether systems are ranked and tested by it."""
+        return self.higher_is_better is not None and self.limit is None
 
     @property
     def of_scene(self) -> bool:
@@ -47,7 +59,10 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Value:
-    """One quantity for one channel. The value is the raw one whatever the status."""
+    """One quantity for one channel. The value is the raw one whatever the status.
+
+    With the status ``undefined`` there is no value, and the clip is left out of the mean without a failure.
+    """
 
     metric: str
     channel: str
@@ -68,7 +83,12 @@ def silence_status(silent_reference: bool, silent_output: bool) -> Status:
 
 
 class Metric(Protocol):
-    """What every metric has. Each is also a `ClipMetric`, a `SignalMetric` or a `SetMetric`."""
+    """What every metric has. Each is also a `ClipMetric`, a `SignalMetric` or a `SetMetric`.
+
+    A metric that sets ``needs_reference = False`` runs on stereo songs too. If it is a `ClipMetric`, it is
+    always given the stereo input in place of the reference. One may have a method ``caveats``, which yields
+    sentences for the report.
+    """
 
     @property
     def quantities(self) -> Sequence[Quantity]:

@@ -12,10 +12,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from immersiveflow.core.digest import SHORT, digest
 from immersiveflow.core.errors import InputError
+from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.metric import Quantity, Status
 
 FILE_NAME = "results.json"
 FORMAT = 1
+AUDIO_FOLDER = "audio"
+#: The floor and the ceiling between which systems are shown, and the control that does nothing.
+FLOOR, CEILING, IDLE = "control-matrix", "control-remix", "control-stereo"
 #: The channel of a mean over the loudspeakers.
 MEAN = "mean"
 #: The key of the reference among systems' media. No system has this name.
@@ -92,14 +96,19 @@ class Audition:
     means
         Those systems' means over the speakers.
     mp3s
-        In base64, by system or `REFERENCE`.
+        In base64, by system or `REFERENCE`. They are kept beside the results, under `file_name`, and are
+        missing here if those files are.
     """
 
     song: str
     start_s: float
     metric: str
     means: dict[str, float]
-    mp3s: dict[str, str]
+    mp3s: dict[str, str] = field(default_factory=dict)
+
+    def file_name(self, system: str) -> str:
+        """Return where the MP3 of a system, or of `REFERENCE`, is kept, relative to the run folder."""
+        return f"{AUDIO_FOLDER}/{digest(self.song, self.start_s, system)[:SHORT]}.mp3"
 
 
 @dataclass(frozen=True)
@@ -118,6 +127,16 @@ class Spectrograms:
 
 
 @dataclass(frozen=True)
+class StemShare:
+    """The share of one kind of stem's power that a system, or the ``reference``, has in a group of speakers."""
+
+    system: str
+    role: str
+    group: str
+    share: float
+
+
+@dataclass(frozen=True)
 class Rating:
     """Listeners' mean rating, after screening, of one system on one clip."""
 
@@ -130,7 +149,15 @@ class Rating:
 
 @dataclass(frozen=True)
 class SongRecord:
-    """A reference song. It is ``compared`` if every system that ran has an output for it."""
+    """A song of the run. It is ``compared`` if every system that ran has an output for it.
+
+    Attributes
+    ----------
+    style
+        That of the stem mixer; empty if the song came from elsewhere.
+    clipped_samples, zeroed_s, noisy
+        As in `RenderRecord`.
+    """
 
     name: str
     digest: str
@@ -142,6 +169,10 @@ class SongRecord:
     gain_db: float
     mixed_from_stems: bool
     compared: bool
+    style: str = ""
+    clipped_samples: int = 0
+    zeroed_s: float = 0.0
+    noisy: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,6 +195,14 @@ class RenderRecord:
         The share of highs in its LFE over their share in the input: 0 for a copy. None if either has none.
     likeness
         How its fold-down's spectrogram correlates with the input's. None if that is silent or steady.
+    folded_from
+        Its own layout, if it had speakers that the run's layout lacks and was folded to that.
+    clipped_samples
+        How many of its samples are hard-clipped.
+    zeroed_s
+        The seconds, summed over its channels, that held dither alone and were read as silence.
+    noisy
+        Whether it holds shaped dither or coarse samples, and was scored only because that was allowed.
     """
 
     system: str
@@ -182,6 +221,10 @@ class RenderRecord:
     lfe_highs_db: float | None = None
     likeness: float | None = None
     sixteen_bit: bool = False
+    folded_from: str = ""
+    clipped_samples: int = 0
+    zeroed_s: float = 0.0
+    noisy: bool = False
 
     @property
     def full_band_lfe(self) -> bool:
@@ -226,6 +269,12 @@ class Results:
         Each system's means over the loudspeakers, under the channel `MEAN`.
     ratings
         Those of its listening test. They come later, and are kept in a file of their own.
+    layout, channels
+        The name of the layout that was scored, and its speakers.
+    has_references
+        False for a run on stereo songs, which describes systems and does not rank them.
+    baseline
+        The system against which each other one was tested; None if every pair was.
     """
 
     signature: dict[str, str]
@@ -244,6 +293,11 @@ class Results:
     auditions: tuple[Audition, ...] = ()
     spectrograms: Spectrograms | None = None
     ratings: tuple[Rating, ...] = ()
+    layout: str = "7.1.4"
+    channels: tuple[str, ...] = SURROUND_714.names
+    has_references: bool = True
+    baseline: str | None = None
+    stems: tuple[StemShare, ...] = ()
 
     @property
     def ranked(self) -> list[str]:

@@ -17,10 +17,22 @@ def _window(hop: int) -> Samples:
     return np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
 
 
+def transform(samples: Samples, window: Samples, hop: int) -> Spectra:
+    """Return the spectra of the whole frames in ``(..., samples)``, as ``(..., frames, bins)``.
+
+    Frame ``n`` starts at sample ``n * hop`` and is as long as the window. Nothing is padded.
+
+    Examples
+    --------
+    >>> transform(np.zeros((2, 4096), np.float32), np.hanning(1024).astype(np.float32), 512).shape
+    (2, 7, 513)
+    """
+    return fft.rfft(sliding_window_view(samples, len(window), axis=-1)[..., ::hop, :] * window)
+
+
 def spectra(source: Source, hop: int, first: int, last: int) -> Spectra:
-    """The frames from ``first`` up to ``last``, as ``(channels, frames, hop + 1)``."""
-    frames = sliding_window_view(source.read((first - 1) * hop, last * hop), 2 * hop, axis=1)[:, ::hop]
-    return fft.rfft(frames * _window(hop))
+    """Return the frames from ``first`` up to ``last``, as ``(channels, frames, hop + 1)``."""
+    return transform(source.read((first - 1) * hop, last * hop), _window(hop), hop)
 
 
 def frames_over(start: int, stop: int, hop: int) -> tuple[int, int]:

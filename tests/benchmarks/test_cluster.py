@@ -14,8 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import benchmarks
-from benchmarks import cluster, parcel
-from benchmarks.workers import Listener, Workers
+from benchmarks.execution import Listener, Workers, cluster, parcel
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
@@ -137,7 +136,7 @@ def test_a_scheduler_that_goes(dask):
 def test_a_worker_with_other_code_is_refused_whenever_it_joins(dask, tmp_path):
     for package in ("baselines", "benchmarks", "immersiveflow", "listening_test", "reports"):
         source = Path(benchmarks.__file__).parents[1] / package
-        shutil.copytree(source, f"other/{package}", ignore=shutil.ignore_patterns("demo_stems", "data"))
+        shutil.copytree(source, f"other/{package}", ignore=shutil.ignore_patterns("stems", "data"))
     with Path("other/benchmarks/metrics/visqol/nsim.py").open("a") as file:
         file.write("_C1 = 2e-4\n")
     [sound] = dask.start()

@@ -11,8 +11,8 @@ from scipy.signal import butter, istft, sosfilt, stft
 from benchmarks import listening
 from benchmarks.demo import STEMS
 from benchmarks.export import export
-from benchmarks.replay import open_run
 from benchmarks.run import run
+from benchmarks.run.replay import open_run
 from benchmarks.settings import load_settings
 from benchmarks.single import score
 from immersiveflow.core.audio import RATE, Audio, load

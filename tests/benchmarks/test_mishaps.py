@@ -15,10 +15,10 @@ import numpy as np
 import pytest
 
 from benchmarks import demo, runfolder
-from benchmarks.replay import open_run
+from benchmarks.execution import Listener
 from benchmarks.run import run
+from benchmarks.run.replay import open_run
 from benchmarks.settings import load_settings
-from benchmarks.workers import Listener
 from immersiveflow.core.audio import load
 from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.cache import Cache

@@ -11,13 +11,13 @@ import pytest
 
 from baselines.command import FfmpegSurround
 from baselines.folder import RenderFolder
+from benchmarks.execution import Listener
 from benchmarks.export import export
-from benchmarks.replay import open_run
+from benchmarks.registry.systems import find_system
 from benchmarks.run import run
+from benchmarks.run.replay import open_run
 from benchmarks.settings import load_settings
 from benchmarks.single import score
-from benchmarks.systems import find_system
-from benchmarks.workers import Listener
 from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiofile import AudioFile, read_audio, write_audio
 from immersiveflow.core.cache import Cache

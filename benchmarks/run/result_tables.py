@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from benchmarks.levels import Levels, song_levels
-from benchmarks.measure import Measured
-from benchmarks.render import Take
+from benchmarks.run.clip_metrics import Measured
+from benchmarks.run.render import Take
+from benchmarks.run.render_checks import Levels, song_levels
 from immersiveflow.core.audio import RATE
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.dataset import Clip, Dataset, Song

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from benchmarks.render import MAX_MISSING_S, Take
+from benchmarks.run.render import MAX_MISSING_S, Take
 from benchmarks.settings import Settings
 from immersiveflow.core import __version__, downmix, resample
 from immersiveflow.core.audio import SILENCE_DBFS

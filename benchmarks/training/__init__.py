@@ -9,11 +9,11 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
-from benchmarks import material
-from benchmarks.models import on_one_core
-from benchmarks.registry import runtime_of
+from benchmarks.execution import Listener, Workers, successes
+from benchmarks.registry.metrics import runtime_of
+from benchmarks.registry.models import on_one_core
 from benchmarks.settings import Settings, recipe_for
-from benchmarks.workers import Listener, Workers, successes
+from benchmarks.training import mixes as material
 from immersiveflow.checkpoint import MODEL_FILE, Card, Trained, open_checkpoint
 from immersiveflow.codecs import Codec, CodecName, open_codec
 from immersiveflow.core.cache import Cache

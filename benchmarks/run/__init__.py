@@ -8,21 +8,22 @@ from pathlib import Path
 
 from baselines.controls import Control
 from baselines.folder import RenderFolder
-from benchmarks import models, records
-from benchmarks.embedded import measure_embedded
-from benchmarks.exhibits import exhibits
-from benchmarks.levels import Levels
-from benchmarks.measure import measure
-from benchmarks.references import find_references, open_found, read_references
-from benchmarks.registry import DEFAULT_METRICS, caveats, find_metrics, runtime_of
-from benchmarks.render import Take, check_file, render
+from benchmarks.execution import Listener, Workers, attempt
+from benchmarks.registry import models
+from benchmarks.registry.metrics import DEFAULT_METRICS, caveats, find_metrics, runtime_of
+from benchmarks.registry.systems import Entrant, find_systems, fingerprint
+from benchmarks.run import result_tables as records
+from benchmarks.run.clip_metrics import measure
+from benchmarks.run.embedding_metrics import measure_embedded
+from benchmarks.run.embeddings import excerpts
+from benchmarks.run.references import find_references, open_found, read_references
+from benchmarks.run.render import Take, check_file, render
+from benchmarks.run.render_checks import Levels
+from benchmarks.run.report_media import exhibits
+from benchmarks.run.signature import signature
+from benchmarks.run.training_overlap import unseen
 from benchmarks.runfolder import RUNS, require_usable, write_run
 from benchmarks.settings import Settings
-from benchmarks.signals import excerpts
-from benchmarks.signature import signature
-from benchmarks.systems import Entrant, find_systems, fingerprint
-from benchmarks.unseen import unseen
-from benchmarks.workers import Listener, Workers, attempt
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Dataset

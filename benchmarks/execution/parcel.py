@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_limits
 
-from benchmarks.workers import reuse_memory
+from benchmarks.execution import reuse_memory
 from immersiveflow.core.digest import code_digest
 from immersiveflow.core.errors import BenchError, UnavailableError
 from immersiveflow.core.files import Stamp
@@ -29,7 +29,7 @@ class UnfitWorkerError(BenchError):
 
 
 def _installation() -> dict[str, str]:
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     folders = (file.parent for name in _PACKAGES for file in sorted((root / name).rglob("__init__.py")))
     return {
         "Python": ".".join(platform.python_version_tuple()[:2]),

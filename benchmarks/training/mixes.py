@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from benchmarks.execution import Workers, successes
 from benchmarks.mixer.mix import mixer_digest, open_stems
 from benchmarks.mixer.remix import remix
 from benchmarks.mixer.stems import find_songs
-from benchmarks.references import open_references, read_references
+from benchmarks.run.references import open_references, read_references
 from benchmarks.settings import Settings
-from benchmarks.workers import Workers, successes
 from immersiveflow.core.audio import Source
 from immersiveflow.core.audiocache import samples_digest
 from immersiveflow.core.cache import Cache

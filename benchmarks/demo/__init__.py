@@ -3,14 +3,14 @@
 from functools import partial
 from pathlib import Path
 
+from benchmarks.execution import Workers, successes
 from benchmarks.mixer.mix import mix_song, mixer_digest, open_stems
 from benchmarks.mixer.stems import find_songs
-from benchmarks.workers import Workers, successes
 from immersiveflow.core.audiocache import keep_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest, file_digest
 
-STEMS = Path(__file__).with_name("demo_stems")
+STEMS = Path(__file__).with_name("stems")
 SYSTEMS = ("stereo", "passive", "avendano-jot", "kraft-zoelzer", "control-reference", "control-silence")
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 
-from benchmarks.render import Take
-from benchmarks.workers import Workers, attempt
+from benchmarks.execution import Workers, attempt
+from benchmarks.run.render import Take
 from immersiveflow.core.audio import RATE, Audio, Samples, Source, load
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Dataset, Song

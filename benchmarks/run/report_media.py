@@ -11,9 +11,9 @@ import numpy as np
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks.execution import Workers
 from benchmarks.metrics.spatial import renderer_digest
-from benchmarks.signals import Excerpt
-from benchmarks.workers import Workers
+from benchmarks.run.embeddings import Excerpt
 from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip

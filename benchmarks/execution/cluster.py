@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
-from benchmarks import parcel
+from benchmarks.execution import parcel
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
 

@@ -22,7 +22,7 @@ from immersiveflow.core.cache import LIMIT_VARIABLE, Cache, NotCachedError, limi
 from immersiveflow.core.errors import AmbiguousOrderError, BenchError, InputError
 
 if TYPE_CHECKING:
-    from benchmarks.cluster import Cluster
+    from benchmarks.execution.cluster import Cluster
 
 A = TypeVar("A")
 K = TypeVar("K", bound=Hashable)
@@ -137,7 +137,7 @@ class Workers:
             if self._scheduler is not None:
                 if not find_spec("distributed"):
                     raise InputError("--scheduler needs the extra `cluster`. Add it: pip install distributed")
-                from benchmarks.cluster import connect
+                from benchmarks.execution.cluster import connect
 
                 self._cluster = stack.enter_context(
                     connect(self._scheduler, self.cache, self.listener.notice)

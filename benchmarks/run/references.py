@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.demo import demo_references
+from benchmarks.execution import Workers, attempt
 from benchmarks.settings import DATA, Settings
-from benchmarks.workers import Workers, attempt
 from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.dataset import Dataset, open_reference, read_song, split_songs
 from immersiveflow.core.errors import BenchError, InputError

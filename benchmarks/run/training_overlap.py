@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from benchmarks.workers import Workers, successes
+from benchmarks.execution import Workers, successes
 from immersiveflow.checkpoint import Trained
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Dataset, Song

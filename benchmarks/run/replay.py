@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from baselines.command import Command
 from baselines.folder import RenderFolder
-from benchmarks.models import has_network, on_one_core
-from benchmarks.references import open_references
-from benchmarks.render import check_file, render
+from benchmarks.execution import Workers
+from benchmarks.registry.models import has_network, on_one_core
+from benchmarks.registry.systems import find_system
+from benchmarks.run.references import open_references
+from benchmarks.run.render import check_file, render
 from benchmarks.settings import Settings, load_settings, split_system
-from benchmarks.systems import find_system
-from benchmarks.workers import Workers
 from immersiveflow.core.audio import Source
 from immersiveflow.core.audiofile import AudioFile, open_audio
 from immersiveflow.core.cache import Cache

@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from itertools import chain, groupby
 from typing import Any
 
-from benchmarks.measure import Measured
-from benchmarks.signals import Excerpt, Signal, embed_missing, embeddings, index
-from benchmarks.workers import Workers, successes
+from benchmarks.execution import Workers, successes
+from benchmarks.run.clip_metrics import Measured
+from benchmarks.run.embeddings import Excerpt, Signal, embed_missing, embeddings, index
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip
 from immersiveflow.core.digest import digest

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.render import Take
-from benchmarks.workers import Workers
+from benchmarks.execution import Workers
+from benchmarks.run.render import Take
 from immersiveflow.core.audio import Audio, Samples, is_silent, load
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Dataset

@@ -8,8 +8,8 @@ from baselines import controls, upmixers
 from baselines.command import Command, FfmpegSurround
 from baselines.controls import Control
 from baselines.folder import COMMERCIAL, RenderFolder
-from benchmarks import models
-from benchmarks.registry import plug_ins
+from benchmarks.registry import models
+from benchmarks.registry.metrics import plug_ins
 from benchmarks.settings import DATA, Settings, split_system
 from immersiveflow.checkpoint import is_checkpoint
 from immersiveflow.codecs import CODECS, CodecName, open_codec

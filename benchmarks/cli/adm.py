@@ -1,0 +1,6 @@
+"""The command ``bench adm``."""
+
+
+def adm() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,34 @@
+"""The command that makes references from stems."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchmarks.cli import options
+from immersiveflow.core.errors import BenchError
+
+
+def mix(
+    stems: Annotated[Path, Argument(help="Folder with one folder of stems for each song.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Folder for <song>.wav.")],
+    seed: options.Seed = None,
+    workers: options.WorkerCount = None,
+) -> None:
+    """Make 7.1.4 references from folders of stems."""
+    import benchmarks.mixer.mix
+    from benchmarks.cli.progress import display
+
+    with display() as listener:
+        mixes = benchmarks.mixer.mix.mix(stems, out, seed=seed or 0, workers=workers, listener=listener)
+    for name, made in mixes.items():
+        if isinstance(made, BenchError):
+            typer.echo(f"{name} failed: {made}", err=True)
+        else:
+            roles = ", ".join(
+                stem if stem == role else f"{stem} as {role}" for stem, role in made.roles.items()
+            )
+            typer.echo(f"{out / made.path.name}: {made.loudness_lufs:.1f} LUFS; {roles}")
+    if any(isinstance(made, BenchError) for made in mixes.values()):
+        raise typer.Exit(options.INCOMPLETE)

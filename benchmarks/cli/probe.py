@@ -1,0 +1,6 @@
+"""The command ``bench probe``."""
+
+
+def probe() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""From names to systems and metrics, and whether each can run here."""
