@@ -22,6 +22,7 @@ from immersiveflow.core.layout import (
     Layout,
     Order,
     channel_mask,
+    layout_of,
     mask_names,
     orders_of,
 )
@@ -63,7 +64,7 @@ class AudioFile:
     @property
     def layout(self) -> Layout:
         """The speaker behind each row that `read` returns."""
-        return SURROUND_714.subset(self.stored)
+        return layout_of(self.stored)
 
     def read(self, start: int, stop: int) -> Samples:
         """A span, with zeros outside the file, and wherever a loudspeaker's feed holds only dither."""

@@ -1,28 +1,51 @@
 """Loudspeakers, layouts, and the orders in which files store them.
 
 Angles follow ITU-R BS.2051: degrees, azimuth positive to the left, elevation positive upwards.
+To add a layout, add its speakers' names to `LAYOUTS`.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from immersiveflow.core.errors import InputError
 
+#: The groups into which loudspeakers fall, from the front to overhead.
+GROUPS = ("centre", "front", "side", "rear", "top")
+
 
 @dataclass(frozen=True)
 class Speaker:
-    """One loudspeaker."""
+    """A loudspeaker's name and its direction from the listener, in degrees."""
 
     name: str
     azimuth_deg: float
     elevation_deg: float = 0.0
 
+    @property
+    def group(self) -> str:
+        """Which of `GROUPS` its direction is in. The wides and the surrounds of 5.1 count as sides."""
+        if self.elevation_deg > 0:
+            return "top"
+        angle = abs(self.azimuth_deg)
+        return "centre" if angle == 0 else "front" if angle <= 45 else "side" if angle <= 120 else "rear"
+
 
 @dataclass(frozen=True)
 class Layout:
-    """Ordered, named loudspeakers."""
+    """Named loudspeakers, in the order of the rows of the audio that they play.
+
+    Examples
+    --------
+    >>> layout = find_layout("5.1.2")
+    >>> layout.name, len(layout), layout.index("LFE")
+    ('5.1.2', 8, 3)
+    >>> layout.mains
+    ('L', 'R', 'C', 'Lss', 'Rss', 'Ltm', 'Rtm')
+    >>> layout.groups
+    {'centre': ('C',), 'front': ('L', 'R'), 'side': ('Lss', 'Rss'), 'top': ('Ltm', 'Rtm')}
+    """
 
     speakers: tuple[Speaker, ...]
 
@@ -37,19 +60,36 @@ class Layout:
         """The speakers' names, in order."""
         return tuple(speaker.name for speaker in self.speakers)
 
+    @property
+    def name(self) -> str:
+        """The usual name, such as "7.1.4", "stereo" or "mono"; failing that, the speakers' names."""
+        return next((name for name, known in _NAMED.items() if known.names == self.names), str(self))
+
+    @property
+    def mains(self) -> tuple[str, ...]:
+        """The names of all speakers but the LFE."""
+        return tuple(name for name in self.names if name != "LFE")
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        """The names of the speakers in each of `GROUPS` that has any. The LFE is in none."""
+        mains = [speaker for speaker in self.speakers if speaker.name != "LFE"]
+        members = {group: tuple(s.name for s in mains if s.group == group) for group in GROUPS}
+        return {group: names for group, names in members.items() if names}
+
     def index(self, name: str) -> int:
-        """The row that holds the named speaker."""
+        """Return the row that holds the named speaker, or raise `InputError` if there is none."""
         if name not in self.names:
             raise InputError(f"There is no channel {name!r} in the layout {self}.")
         return self.names.index(name)
 
     def subset(self, names: Iterable[str]) -> "Layout":
-        """The named speakers, in this layout's order."""
+        """Return a layout of the named speakers, in this layout's order and at its angles."""
         return Layout(tuple(self.speakers[row] for row in sorted(map(self.index, names))))
 
 
-#: BS.2051 system J (4+7+0), in the order of the paper's tables.
-SURROUND_714 = Layout(
+#: Every speaker that a layout can have, in the order of our tables.
+ALL_SPEAKERS = Layout(
     (
         Speaker("L", 30),
         Speaker("R", -30),
@@ -59,17 +99,80 @@ SURROUND_714 = Layout(
         Speaker("Rss", -90),
         Speaker("Lrs", 135),
         Speaker("Rrs", -135),
+        Speaker("Lw", 60),
+        Speaker("Rw", -60),
         Speaker("Ltf", 45, 30),
         Speaker("Rtf", -45, 30),
+        Speaker("Ltm", 90, 30),
+        Speaker("Rtm", -90, 30),
         Speaker("Ltb", 135, 30),
         Speaker("Rtb", -135, 30),
     )
 )
-SURROUND_71 = SURROUND_714.subset(SURROUND_714.names[:8])
-SURROUND_51 = SURROUND_714.subset(SURROUND_714.names[:6])
-SURROUND_514 = SURROUND_714.subset((*SURROUND_51.names, *SURROUND_714.names[8:]))
-STEREO = SURROUND_714.subset(["L", "R"])
-MONO = SURROUND_714.subset(["C"])
+_ONLY_SURROUNDS_DEG = {"Lss": 110, "Rss": -110}
+
+
+def layout_of(names: Iterable[str]) -> Layout:
+    """Return the layout that has these speakers, in the order of our tables.
+
+    Where there are no rears, as in 5.1, Lss and Rss are the one surround pair and stand at 110 degrees.
+
+    Examples
+    --------
+    >>> layout_of(["L", "C", "R", "Lss", "Rss", "LFE"]).name
+    '5.1'
+    """
+    layout = ALL_SPEAKERS.subset(names)
+    moved = {} if {"Lrs", "Rrs"} & set(layout.names) else _ONLY_SURROUNDS_DEG
+    return Layout(tuple(replace(s, azimuth_deg=moved.get(s.name, s.azimuth_deg)) for s in layout.speakers))
+
+
+#: The surround layouts, by name. 7.1.4 is BS.2051's system J (4+7+0), in the order of the paper's tables.
+LAYOUTS = {
+    name: layout_of(speakers.split())
+    for name, speakers in {
+        "5.1": "L R C LFE Lss Rss",
+        "7.1": "L R C LFE Lss Rss Lrs Rrs",
+        "5.1.2": "L R C LFE Lss Rss Ltm Rtm",
+        "5.1.4": "L R C LFE Lss Rss Ltf Rtf Ltb Rtb",
+        "7.1.2": "L R C LFE Lss Rss Lrs Rrs Ltm Rtm",
+        "7.1.4": "L R C LFE Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb",
+        "9.1.6": "L R C LFE Lss Rss Lrs Rrs Lw Rw Ltf Rtf Ltm Rtm Ltb Rtb",
+    }.items()
+}
+SURROUND_714 = LAYOUTS["7.1.4"]
+SURROUND_71 = LAYOUTS["7.1"]
+SURROUND_51 = LAYOUTS["5.1"]
+SURROUND_514 = LAYOUTS["5.1.4"]
+STEREO = layout_of(["L", "R"])
+MONO = layout_of(["C"])
+_NAMED = {**LAYOUTS, "stereo": STEREO, "mono": MONO}
+
+
+def find_layout(name: str | Layout) -> Layout:
+    """Return the layout that has a name.
+
+    Parameters
+    ----------
+    name
+        A key of `LAYOUTS`, "stereo" or "mono". A `Layout` is returned as it is.
+
+    Raises
+    ------
+    InputError
+        If no layout has that name.
+
+    Examples
+    --------
+    >>> print(find_layout("7.1.2"))
+    L R C LFE Lss Rss Lrs Rrs Ltm Rtm
+    """
+    if isinstance(name, Layout):
+        return name
+    if str(name) not in _NAMED:  # a settings file may hold 5.1 as a number
+        raise InputError(f"Unknown layout {name!r}; choose from {', '.join(LAYOUTS)}.")
+    return _NAMED[str(name)]
+
 
 Order = Literal["sides-first", "rears-first", "film"]
 

@@ -12,7 +12,7 @@ from immersiveflow.core import audiofile
 from immersiveflow.core.audio import Audio
 from immersiveflow.core.audiofile import open_audio, open_stereo, read_audio, write_audio
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
-from immersiveflow.core.layout import MONO, ORDERS, STEREO, SURROUND_51, SURROUND_71, SURROUND_714
+from immersiveflow.core.layout import MONO, ORDERS, STEREO, SURROUND_51, SURROUND_71, SURROUND_714, layout_of
 from tests.signals import changed, noise, tone, write_unlabelled
 
 
@@ -76,7 +76,7 @@ def write_caf(audio, stored, tag, labels=()):
     ],
 )
 def test_a_core_audio_layout_names_the_channels(stored, tag, labels):
-    audio = noise(0.1, layout=SURROUND_714.subset(stored.split()))
+    audio = noise(0.1, layout=layout_of(stored.split()))
     write_caf(audio, stored.split(), tag, labels)
     read = read_audio("a.caf")
     assert read.layout == audio.layout
