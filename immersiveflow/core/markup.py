@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
@@ -18,6 +20,15 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
+        "≈": r"$^\approx$",
+        "\N{FIRST STRONG ISOLATE}": "",
+        "\N{POP DIRECTIONAL ISOLATE}": "",
     }
 )
 
@@ -37,26 +48,53 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def isolated(text: str) -> str:
+    r"""Return text that cannot reorder its neighbours: if it is right-to-left, between Unicode's isolates.
+
+    Examples
+    --------
+    >>> isolated("mine"), len(isolated("\u05d0"))
+    ('mine', 3)
+    """
+    right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL", "RLO", "RLE") for letter in text)
+    return f"\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}" if right_to_left else text
+
+
 def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
 def markdown_text(text: str) -> str:
-    """Text for a Markdown paragraph or table cell."""
+    """Return text escaped for a Markdown paragraph or table cell."""
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(text))
 
 
 def latex_text(text: str) -> str:
-    """Text for a LaTeX paragraph or table cell."""
-    return _one_line(text).translate(_LATEX)
+    """Return text escaped for a LaTeX paragraph or table cell."""
+    return unicodedata.normalize("NFC", _one_line(text)).translate(_LATEX)
+
+
+def _html_name(text: str) -> Markup:
+    return Markup("<bdi>{}</bdi>").format(text)
+
+
+def _html_prose(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def html_templates(package: str) -> Environment:
-    """The templates in a package's ``templates`` folder, which escape every value."""
-    return Environment(
-        loader=PackageLoader(package),
+    """Return the templates in a package's ``templates`` folder, which escape every value.
+
+    They may extend ``page.html``, the shell that all pages share, whose blocks are ``title``, ``style``,
+    ``body`` and ``script``. The filter ``name`` keeps a right-to-left name from reordering the text around
+    it, and ``prose`` sets what stands between backticks as code.
+    """
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("immersiveflow.core")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters.update(name=_html_name, prose=_html_prose)
+    return templates
