@@ -16,3 +16,12 @@ DOCUMENTS: dict[str, Callable[[Results], str]] = {
     "table1.tex": formats.latex_table,
     "report.html": page,
 }
+#: Every name that `documents` can return.
+DOCUMENT_NAMES = (*DOCUMENTS, "overview.md", "overview.tex", "stems.csv")
+#: The names of the files in ``figures/``, as glob patterns.
+FIGURE_PATTERNS = ("speakers-*.pdf", "figure3-*.pdf", "overview.pdf", "stems.pdf")
+
+
+def documents(results: Results) -> dict[str, str]:
+    """Return the text of a run's tables and of its page, by file name."""
+    return {name: make(results) for name, make in DOCUMENTS.items()}

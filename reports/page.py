@@ -21,8 +21,8 @@ def _p_text(p: float | None) -> str:
     )
 
 
-def page(results: Results) -> str:
-    """The page's text."""
+def page(results: Results, standalone: bool = False) -> str:
+    """Return the page's text. Only a standalone page holds audio; otherwise it is played from beside it."""
     templates = html_templates("reports")
     templates.filters.update(
         decibels=_decibels, p=_p_text, number=table1.number, heat=scales.heat, label=table1.title
@@ -34,6 +34,7 @@ def page(results: Results) -> str:
     return templates.get_template("report.html").render(
         ENOUGH_SONGS=ENOUGH_SONGS,
         results=results,
+        standalone=standalone,
         blocks=table1.blocks(results),
         verdicts=verdicts(results),
         agreements=agreements(results),
