@@ -1,0 +1,1 @@
+"""An upmixer's data sheet, from a generated signal whose truth is known."""
