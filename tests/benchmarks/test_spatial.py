@@ -6,7 +6,7 @@ import pytest
 from baselines.controls import DESCRIPTIONS, Control
 from benchmarks.demo import STEMS
 from benchmarks.faults import PERFECT, fault_values
-from benchmarks.metrics.spatial import Spatial
+from benchmarks.metrics.spatial import Spatial, balance_error, placement
 from benchmarks.mixer.mix import open_stems
 from benchmarks.mixer.scene import scene
 from benchmarks.run import run
@@ -36,11 +36,57 @@ def control(name, audio):
     return load(Control(f"control-{name}").of(audio))
 
 
-def test_the_reference_is_perfect_and_a_gain_shows_only_in_the_downmix():
+def test_the_reference_is_perfect_at_any_gain():
     audio = noise(2)
-    assert values(audio, audio) == dict.fromkeys(values(audio, audio), 0) | {"downmix_snr_db": 120}
-    halved = values(audio, changed(audio, audio.samples / 2))
-    assert halved == pytest.approx(dict.fromkeys(halved, 0) | {"downmix_snr_db": 6.0206}, abs=1e-4)
+    for gain in (1, 0.3):
+        found = values(audio, changed(audio, gain * audio.samples))
+        assert found == pytest.approx(
+            dict.fromkeys(found, 0) | {"downmix_snr_db": 120, "placement": 1}, abs=1e-4
+        )
+
+
+@pytest.mark.parametrize("gain", [0.5, 1, 2])
+def test_downmix_snr_in_closed_form_whatever_the_gain(gain):
+    found = values(feeds(L=A), feeds(L=gain * A, R=gain * B / 10))
+    assert found["downmix_snr_db"] == pytest.approx(10 * np.log10(101), abs=0.05)
+
+
+@pytest.mark.parametrize("left", [0 * A, 1e-6 * A, -A, B])
+def test_no_gain_makes_silence_or_another_signal_fold_down(left):
+    assert values(feeds(L=A), feeds(L=left))["downmix_snr_db"] == pytest.approx(0, abs=0.01)
+
+
+LATE = np.arange(len(A)) >= len(A) // 2
+MOVING = feeds(L=A * ~LATE, Lrs=A * LATE)
+
+
+def test_placement_and_balance_in_closed_form():
+    def both(estimate):
+        found = values(MOVING, estimate)
+        plain = [value(MOVING.samples, estimate.samples, RATE) for value in (placement, balance_error)]
+        assert plain == pytest.approx([found["placement"], found["balance_error"]])
+        return pytest.approx(plain, abs=0.03)
+
+    assert both(feeds(R=B * ~LATE, Rrs=B * LATE, LFE=A)) == [1, 0]  # sides and the LFE do not count
+    assert both(feeds(L=A * LATE, Lrs=A * ~LATE)) == [-1, 0]
+    assert both(feeds(L=A)) == [0, 0.5]
+    # The rears come and go 40 dB down: a plain correlation would call that 0.7.
+    assert both(feeds(L=A, Lrs=A * LATE / 100)) == [0.01, 0.5]
+
+
+@pytest.mark.parametrize("floor", [0, 1e-3])
+def test_silence_and_gating_earn_no_placement(floor):
+    gated = feeds(Lrs=A * LATE, L=floor * A * ~LATE)
+    assert placement(MOVING, gated) == pytest.approx(0, abs=0.01)
+    assert balance_error(MOVING, gated) > balance_error(MOVING, feeds(Lrs=A))
+    assert (placement(MOVING, feeds()), balance_error(MOVING, feeds())) == (0, 1)
+
+
+def test_placement_is_undefined_for_every_system_where_the_reference_does_not_move():
+    still = feeds(L=A, C=A / 2)
+    for row in Spatial().score(still, [still, MOVING, feeds()]):
+        [found] = (value for value in row if value.metric == "placement")
+        assert (found.value, found.status) == (None, "undefined")
 
 
 def test_energy_shares_in_closed_form():
@@ -110,6 +156,7 @@ def test_silence_is_finite_and_marked():
         (silence, noise(4), "silent_reference"),
     ):
         [found] = Spatial().score(reference, [estimate])
+        found = [value for value in found if value.status != "undefined"]
         assert {value.status for value in found} == {status}
         assert np.isfinite([value.value for value in found]).all()
 
