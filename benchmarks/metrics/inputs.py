@@ -1,6 +1,5 @@
 """The checks that every metric makes of its audio, so that a direct call is as safe as a run."""
 
-from collections.abc import Sequence
 
 from immersiveflow.core.arrays import AudioLike, as_audio
 from immersiveflow.core.audio import Audio, Source, require_finite
