@@ -1,1 +1,1 @@
-"""The stem mixer, which makes 7.1.4 references for users who have none."""
+"""The stem mixer, which makes surround references for users who have none."""

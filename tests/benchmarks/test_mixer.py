@@ -57,7 +57,7 @@ def test_finds_musdb_songs_and_skips_mixdowns():
 def test_a_mix_is_labelled_seeded_and_in_range():
     stems(rate=44_100)
     first, again, other = (
-        mix("stems", out, seed=seed)["song"] for out, seed in (("a", 0), ("b", 0), ("c", 1))
+        mix("stems", out, seed=seed, style="spread")["song"] for out, seed in (("a", 0), ("b", 0), ("c", 1))
     )
     assert first.path.read_bytes() == again.path.read_bytes()
     audio = read_audio(first.path)

@@ -13,7 +13,7 @@ from benchmarks.settings import load_settings
 
 def test_the_demo_scores_as_released():
     pinned = pd.read_csv(Path(__file__).with_name("demo_spread.csv"))
-    mix(STEMS, "refs", workers=1)
+    mix(STEMS, "refs", style="spread", workers=1)
     settings = load_settings(data="refs", systems=list(pinned.system.unique()), metrics="visqol,spatial")
     found = {(cell.system, cell.metric, cell.channel): cell.value for cell in run(settings).results.summary}
     expected = {(row.system, row.metric, row.channel): row.value for row in pinned.itertuples()}
