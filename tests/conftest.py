@@ -16,13 +16,6 @@ settings.load_profile("seeded")
 BENCH = [sys.executable, "-m", "benchmarks.cli"]
 
 
-@pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
-    """Every test has its own working folder and cache."""
-    monkeypatch.setenv("IMMERSIVEFLOW_CACHE", str(tmp_path / "cache"))
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="session")
 def shared():
     folder = os.environ.get("IMMERSIVEFLOW_TEST_DATA")

@@ -28,6 +28,7 @@ from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Dataset
 from immersiveflow.core.errors import BenchError, UnavailableError
+from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.metric import ClipMetric, Metric
 from immersiveflow.core.results import Problem, Results
 from immersiveflow.core.summary import conclude
@@ -155,7 +156,9 @@ def run(
         scores, summary = records.tables(
             list(chosen), metrics, metric_prints, measured, embedded.pooled, problems
         )
-        quantities = tuple(quantity for metric in metrics.values() for quantity in metric.quantities)
+        quantities = tuple(
+            quantity.in_layout(SURROUND_714) for metric in metrics.values() for quantity in metric.quantities
+        )
         controls = tuple(name for name, system in chosen.items() if isinstance(system, Control))
         ranked = {name: of_system for name, of_system in outputs.items() if name not in controls}
         auditions, spectrograms = exhibits(clips, ranked, scores, quantities, workers)

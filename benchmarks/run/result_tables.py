@@ -13,6 +13,7 @@ from immersiveflow.core.audiofile import AudioFile
 from immersiveflow.core.dataset import Clip, Dataset, Song
 from immersiveflow.core.dither import STEPS
 from immersiveflow.core.errors import BenchError
+from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.metric import Metric, SetMetric, Status, Value
 from immersiveflow.core.results import Problem, RenderRecord, Score, SongRecord, Summary
 from immersiveflow.core.summary import summarise
@@ -42,7 +43,11 @@ def tables(
             for clip, of_clip in measured.items()
             for value in _values(of_clip, system, fingerprints.get(name, ""))
         }
-        for key in ((system, q.name, channel) for q in metric.quantities for channel in q.channels):
+        for key in (
+            (system, q.name, channel)
+            for q in metric.quantities
+            for channel in q.in_layout(SURROUND_714).channels
+        ):
             if isinstance(metric, SetMetric):
                 cell = cells.setdefault(key, Summary(*key, None, None, None, 0, hole))
                 scores.append(Score(*key, "all", None, cell.value, cell.status))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
 from immersiveflow.core.audio import Audio, Samples
-from immersiveflow.core.layout import SURROUND_714
+from immersiveflow.core.layout import Layout
 
 Status = Literal["ok", "silent_reference", "silent_output", "saturated", "undefined", "not_run", "failed"]
 #: What an embedder makes of one mono signal: ``(rows, features)``.
@@ -40,11 +40,16 @@ class Quantity:
     name: str
     label: str
     higher_is_better: bool | None
-    channels: tuple[str, ...] = SURROUND_714.names
+    channels: tuple[str, ...] = ()
     enough_clips: int = 1
     lowest: float | None = None
     highest: float | None = None
     limit: float | None = None
+
+    def in_layout(self, layout: Layout) -> "Quantity":
+        """Return the quantity with the channels that it has in a layout."""
+        kept = tuple(name for name in self.channels or layout.names if name in (*layout.names, "all"))
+        return replace(self, channels=kept)
 
     @property
     def ranks(self) -> bool:

@@ -1,12 +1,14 @@
 """Everything a run found, as plain tables. Reports read nothing else."""
 
+import html
 import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,6 +16,9 @@ from immersiveflow.core.digest import SHORT, digest
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.metric import Quantity, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FILE_NAME = "results.json"
 FORMAT = 1
@@ -28,6 +33,26 @@ REFERENCE = ""
 LFE_BAND_HZ = 500
 #: The limits past which a render is flagged; see `RenderRecord`.
 MAX_LFE_HIGHS_DB, MIN_LIKENESS = -6.0, 0.25
+#: The columns of each long table, as a frame and as a CSV file.
+COLUMNS = {
+    "summary": ("system", "metric", "channel", "value", "ci_low", "ci_high", "n", "status"),
+    "overall": ("system", "metric", "channel", "value", "ci_low", "ci_high", "n", "status"),
+    "scores": ("system", "metric", "channel", "song", "clip", "value", "status"),
+    "comparisons": ("metric", "channel", "a", "b", "difference", "ci_low", "ci_high", "p", "p_holm"),
+    "stems": ("system", "role", "group", "share"),
+}
+_NUMBERS = dict.fromkeys(("value", "ci_low", "ci_high", "difference", "p", "p_holm", "share"), "float64")
+
+
+def frame_of(rows: Iterable[object], table: str) -> "pd.DataFrame":
+    """Return records as a frame with the `COLUMNS` of a table. A missing number is NaN."""
+    import pandas as pd
+
+    columns = COLUMNS[table]
+    frame = pd.DataFrame(list(map(attrgetter(*columns), rows)), columns=list(columns))
+    return frame.astype(
+        {name: kind for name, kind in (_NUMBERS | {"clip": "Int64"}).items() if name in frame}
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +119,9 @@ class Audition:
     Attributes
     ----------
     means
-        Those systems' means over the speakers.
+        Each of those systems' value on its worst speaker, or for the whole scene.
+    speakers
+        The name of that speaker, by system.
     mp3s
         In base64, by system or `REFERENCE`. They are kept beside the results, under `file_name`, and are
         missing here if those files are.
@@ -105,6 +132,7 @@ class Audition:
     metric: str
     means: dict[str, float]
     mp3s: dict[str, str] = field(default_factory=dict)
+    speakers: dict[str, str] = field(default_factory=dict)
 
     def file_name(self, system: str) -> str:
         """Return where the MP3 of a system, or of `REFERENCE`, is kept, relative to the run folder."""
@@ -128,7 +156,7 @@ class Spectrograms:
 
 @dataclass(frozen=True)
 class StemShare:
-    """The share of one kind of stem's power that a system, or the ``reference``, has in a group of speakers."""
+    """The share of one kind of stem that a system, or the ``reference``, has in a group of speakers."""
 
     system: str
     role: str
@@ -257,7 +285,7 @@ class Problem:
         return f"{self.headline}: {self.message}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Results:
     """A finished run.
 
@@ -313,6 +341,41 @@ class Results:
     def complete(self) -> bool:
         """Whether everything asked for was measured."""
         return not self.problems
+
+    def to_frame(self, table: str = "summary") -> "pd.DataFrame":
+        """Return one of the long tables as a pandas frame, with the columns of its CSV file.
+
+        Parameters
+        ----------
+        table
+            ``summary`` has the cells of Table 1, ``overall`` their means over the speakers, and ``scores``
+            every clip's values. ``comparisons`` has the paired tests, and ``stems`` where instruments went.
+
+        Examples
+        --------
+        >>> cell = Summary("mine", "visqol", "L", 4.2, None, None, 1, "ok")
+        >>> results = Results({}, {}, ("mine",), (), (), (), (), summary=(cell,), scores=())
+        >>> results.to_frame("summary").pivot(index="system", columns="channel", values="value").L.item()
+        4.2
+        """
+        if table not in COLUMNS:
+            raise InputError(f"There is no table {table!r}. Choose from {', '.join(COLUMNS)}.")
+        return frame_of(getattr(self, table), table)
+
+    def _headline(self) -> "pd.DataFrame":
+        """Return each quantity of the whole scene, or over the speakers, with a column for each system."""
+        cells = frame_of([*self.overall, *(c for c in self.summary if c.channel == "all")], "summary")
+        table = cells.pivot(index="metric", columns="system", values="value")
+        names = [quantity.name for quantity in self.quantities if quantity.name in table.index]
+        return table.reindex(index=names, columns=list(self.systems))
+
+    def __repr__(self) -> str:
+        table = self._headline().to_string(float_format="{:.3f}".format)
+        return "\n".join([table, *map(str, self.problems), *self.caveats])
+
+    def _repr_html_(self) -> str:
+        notes = (f"<p>{html.escape(str(note))}</p>" for note in (*self.problems, *self.caveats))
+        return "".join([self._headline().to_html(float_format="{:.3f}".format, na_rep=""), *notes])
 
     def to_json(self) -> str:
         """The content of ``results.json``."""
