@@ -1,4 +1,4 @@
-"""A channel-identification file, and what an export chain did to it.
+"""Finding out what an export chain does to channels, by passing a file of test tones through it.
 
 Each speaker has a tone of its own, so the check needs neither the timing nor the level of what comes back.
 """
@@ -15,13 +15,16 @@ from immersiveflow.core.audiofile import require_replaceable, write_audio
 from immersiveflow.core.decoding import decoder
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.header import read_header
-from immersiveflow.core.layout import MONO, SURROUND_714, Order, orders_of
+from immersiveflow.core.layout import ALL_SPEAKERS, MONO, Layout, Order, find_layout, orders_of
 from immersiveflow.core.songfiles import mono_set
 
-_NAMES = SURROUND_714.names
 _TAG = "ImmersiveFlow bench: channel identification"
-# A chromatic scale, so that no tone is another's harmonic; the LFE's passes a low-pass filter.
-_TONES_HZ = np.insert(np.round(620 * 2 ** (np.arange(11) / 12)), _NAMES.index("LFE"), 60)
+# Steps of a chromatic scale, or between them, so that no tone is another's harmonic.
+# The LFE's tone passes a low-pass filter.
+_SCALE = "Lw Rw Ltm Rtm L R C Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb"
+_SEMITONES = dict(zip(_SCALE.split(), (-3.5, -2.5, -1.5, 11.5, *range(11)), strict=True))
+_NAMES = ALL_SPEAKERS.names
+_TONES_HZ = np.array([60 if name == "LFE" else round(620 * 2 ** (_SEMITONES[name] / 12)) for name in _NAMES])
 _PEAK = 0.1
 _BIN_HZ, _WIDTH_HZ = 4, 10
 _PRESENT = 1e-3  # 30 dB below the loudest tone
@@ -41,7 +44,7 @@ class ChannelCheck:
     order
         The order to give, if the labels do not say it.
     faults
-        What no order puts right.
+        The faults that no order puts right, as sentences.
     """
 
     found: tuple[tuple[str, ...], ...]
@@ -62,20 +65,40 @@ class ChannelCheck:
         return "\n".join((how, *self.faults))
 
 
-def write_identification(out: Path | str, *, mono: bool = False) -> list[Path]:
-    """Write 12 s in which the speakers sound in turn, as a labelled file or as ``<out>.<speaker>.wav``."""
-    out, samples = Path(out), np.zeros((len(_NAMES), len(_NAMES), RATE), dtype=np.float32)
+def write_identification(
+    out: Path | str, *, mono: bool = False, layout: Layout | str = "7.1.4"
+) -> list[Path]:
+    """Write audio in which the speakers sound in turn, for a second each.
+
+    Parameters
+    ----------
+    out
+        The WAV file to write. A file that this function did not write is never replaced.
+    mono
+        Write one file a speaker, named ``<out>.<speaker>.wav``, in place of one labelled file.
+    layout
+        The layout of your renders.
+
+    Returns
+    -------
+    list of Path
+        The files written.
+    """
+    out, layout = Path(out), find_layout(layout)
+    samples = np.zeros((len(layout), len(layout), RATE), dtype=np.float32)
     fade = np.minimum(4 * np.hanning(RATE), 1)
-    for row, hz in enumerate(_TONES_HZ):
+    for row, name in enumerate(layout.names):
+        hz = _TONES_HZ[_NAMES.index(name)]
         samples[row, row] = _PEAK * fade * np.sin(2 * np.pi * hz * np.arange(RATE) / RATE)
-    audio = Audio(samples.reshape(len(_NAMES), -1), RATE, SURROUND_714)
+    audio = Audio(samples.reshape(len(layout), -1), RATE, layout)
     files = {out: audio}
     if mono:
         files = {
-            out.parent / f"{out.stem}.{n}{out.suffix}": Audio(audio[n][None], RATE, MONO) for n in _NAMES
+            out.parent / f"{out.stem}.{n}{out.suffix}": Audio(audio[n][None], RATE, MONO)
+            for n in layout.names
         }
     for path, content in files.items():
-        require_replaceable(path, _TAG, content.layout)
+        require_replaceable(path, _TAG, None if len(content.layout) > 2 else content.layout)
     for path, content in files.items():
         write_audio(path, content, _TAG)
     return list(files)
@@ -92,10 +115,13 @@ def _energies(path: Path) -> NDArray[np.float64]:
     return spectra @ np.column_stack([np.abs(hz[:, None] - _TONES_HZ) <= _WIDTH_HZ, hz > _WIDTH_HZ])
 
 
-def _faults(found: tuple[tuple[str, ...], ...], tones: NDArray[np.float64]) -> Iterator[str]:
+def _faults(found: tuple[tuple[str, ...], ...], tones: NDArray[np.float64], layout: Layout) -> Iterator[str]:
     places = {name: [str(n) for n, held in enumerate(found, 1) if name in held] for name in _NAMES}
-    if missing := [name for name in _NAMES if not places[name]]:
-        yield f"Missing, or more than 30 dB down: {' '.join(missing)}. Make every track and bus 7.1.4."
+    if missing := [name for name in layout.names if not places[name]]:
+        yield (
+            f"Missing, or more than 30 dB down: {' '.join(missing)}. Make every track and bus {layout.name}, "
+            "or give the --layout in which the tones were written."
+        )
     for number, held in enumerate(found, 1):
         if len(held) > 1:
             yield f"Channel {number} mixes {' '.join(held)}. Turn off any panner, downmix or bass management."
@@ -110,11 +136,25 @@ def _faults(found: tuple[tuple[str, ...], ...], tones: NDArray[np.float64]) -> I
         yield f"The gains differ: {', '.join(odd)}. Set every channel to the same gain."
 
 
-def check_channels(path: Path | str) -> ChannelCheck:
-    """Read the channel order back from the identification file, as an export chain wrote it."""
+def check_channels(path: Path | str, *, layout: Layout | str = "7.1.4") -> ChannelCheck:
+    """Read the channel order back from the identification tones, as an export chain wrote them.
+
+    Parameters
+    ----------
+    path
+        The exported file. For mono files it is their folder, or their path less the speaker or number.
+    layout
+        The layout that was given to `write_identification`. Its speakers must all come back.
+
+    Examples
+    --------
+    >>> [path] = write_identification("id.wav", layout="5.1")
+    >>> check_channels(path, layout="5.1").advice
+    'The labels are right. These files need no --order.'
+    """
     path = Path(path).absolute()
-    files = mono_set(path)
-    energies = np.concatenate([_energies(file) for file in files.values() or [path]])
+    files, speakers = mono_set(path)
+    energies = np.concatenate([_energies(file) for file in files or [path]])
     tones = energies[:, :-1]
     if not tones.sum() > 0.8 * energies[:, -1].sum():
         raise InputError(
@@ -124,21 +164,21 @@ def check_channels(path: Path | str) -> ChannelCheck:
     found = tuple(
         tuple(_NAMES[n] for n in np.argsort(-row) if row[n] > _PRESENT * tones.max()) for row in tones
     )
-    labels = tuple(files) or read_header(path, len(found)).names
+    labels = speakers if files else read_header(path, len(found)).names
 
     def fits(names: tuple[str, ...]) -> bool:
         return len(names) == len(found) and all(
             not held or n in held for n, held in zip(names, found, strict=True)
         )
 
-    faults = list(_faults(found, tones))
+    faults = list(_faults(found, tones, find_layout(layout)))
     if fits(labels):
         return ChannelCheck(found, labels, None, tuple(faults))
-    orders = [] if files else [order for order, names in orders_of(len(found)).items() if fits(names)]
+    orders = [] if speakers else [order for order, names in orders_of(len(found)).items() if fits(names)]
     if not orders:
         faults.append(
             "The files' names are false. Rename each for the speaker that it holds."
-            if files
-            else "No --order reads this. Route twelve channels as one of the orders, or export mono files."
+            if speakers
+            else "No --order reads this. Route the channels in one of the orders, or export mono files."
         )
     return ChannelCheck(found, labels, orders[0] if orders else None, tuple(faults))

@@ -8,13 +8,10 @@ import numpy as np
 from immersiveflow.core.audio import Audio, require_finite
 from immersiveflow.core.audiofile import MAX_RATE, MIN_RATE
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import LAYOUTS, Layout, find_layout
+from immersiveflow.core.layout import LAYOUTS, USUAL_LAYOUTS, Layout
 
 #: `Audio`, a NumPy array or a torch tensor.
 AudioLike = Any
-
-# Ten rows are 5.1.4 as often as 7.1.2, so they need ``layout=``.
-_BY_COUNT = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1", 12: "7.1.4", 16: "9.1.6"}
 
 
 def as_audio(
@@ -79,8 +76,8 @@ def _layout(shape: tuple[int, ...], layout: Layout | None, what: str) -> Layout:
         return layout
     if rows > columns:
         raise InputError(f"{what} has the shape {shape}; expected (channels, samples). Transpose it.")
-    if rows not in _BY_COUNT:
+    if rows not in USUAL_LAYOUTS:
         if fitting := [name for name, known in LAYOUTS.items() if len(known) == rows]:
             raise InputError(f"{what} has {rows} channels: {' or '.join(fitting)}. Say which, with layout=.")
         raise InputError(f"{what} has {rows} channels; expected mono, stereo or one of {', '.join(LAYOUTS)}.")
-    return find_layout(_BY_COUNT[rows])
+    return USUAL_LAYOUTS[rows]

@@ -12,18 +12,16 @@ from immersiveflow.core.decoding import decoder, seek
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
 from immersiveflow.core.files import Stamp, replacing
-from immersiveflow.core.header import finish_wav, read_header
+from immersiveflow.core.header import channel_mask, finish_wav, mask_names, read_header
 from immersiveflow.core.layout import (
-    MASK_BITS,
+    ALL_SPEAKERS,
+    LAYOUTS,
     MONO,
     ORDERS,
     STEREO,
-    SURROUND_714,
     Layout,
     Order,
-    channel_mask,
     layout_of,
-    mask_names,
     orders_of,
 )
 from immersiveflow.core.songfiles import mono_set
@@ -37,18 +35,28 @@ _MAX_WAV_BYTES = (1 << 32) - (1 << 20)
 
 @dataclass(frozen=True)
 class AudioFile:
-    """A file, or a set of mono files, as a `Source`, with its channels in the order of `SURROUND_714`.
+    """A file, or a set of mono files, as a `Source` whose rows are in the order of our tables.
+
+    Make one with `open_audio`. It holds no open handle, so it can be sent to another process.
 
     Attributes
     ----------
+    path
+        The file; for a set, its folder or the part of the path that its files share.
+    rate, frames
+        The sample rate in Hz, and the length in samples.
     stored
         The speaker behind each channel as the file stores them.
     order
-        How that was decided, for reports.
+        How ``stored`` was decided, in words for reports.
+    comment
+        The file's comment, by which our commands recognise the files that they wrote.
+    stamp
+        The file's identity when it was opened. Reading fails once that has changed.
     step
-        The smallest step of samples that may hold dither; otherwise 0.
+        The step between sample values in a 16 or 24-bit file, which may hold dither; otherwise 0.
     parts
-        A set's files, in the order of ``stored``.
+        A set's files, in the order of the rows.
     """
 
     path: Path
@@ -67,15 +75,16 @@ class AudioFile:
         return layout_of(self.stored)
 
     def read(self, start: int, stop: int) -> Samples:
-        """A span, with zeros outside the file, and wherever a loudspeaker's feed holds only dither."""
+        """Return ``(channels, stop - start)`` samples, with zeros outside the file and for dither alone."""
         if not self.step or len(self.stored) <= 2:
-            return self._decode(start, stop)
+            return self.decode(start, stop)
         first = start - start % dither.BLOCK
-        span = self._decode(first, stop + -stop % dither.BLOCK)
+        span = self.decode(first, stop + -stop % dither.BLOCK)
         dither.mute_dither(span, self.rate, self.step)
         return np.ascontiguousarray(span[:, start - first : stop - first])
 
-    def _decode(self, start: int, stop: int) -> Samples:
+    def decode(self, start: int, stop: int) -> Samples:
+        """Like `read`, but with dither left as it is stored."""
         if self.parts:
             return np.concatenate([part.read(start, stop) for part in self.parts])
         span, inside, first = padded_span(self, start, stop)
@@ -100,33 +109,43 @@ class AudioFile:
 def _stored_names(
     path: Path, channels: int, labels: tuple[str, ...], order: Order | None, override: bool
 ) -> tuple[tuple[str, ...], str]:
+    """Decide which speaker is behind each stored channel, and say how that was decided."""
     if channels <= 2:
         return (MONO if channels == 1 else STEREO).names, "plain"
+    known = ", ".join(LAYOUTS)
     if labels and not (order and override):
-        if len(labels) != channels or len(set(labels) & set(SURROUND_714.names)) != channels:
-            name = "Auro 11.1" if labels == _AURO_111 else "not 7.1.4 or a part of it"
+        if len(labels) != channels or len(set(labels) & set(ALL_SPEAKERS.names)) != channels:
+            name = "Auro 11.1" if labels == _AURO_111 else "no layout that we read"
             raise InputError(
                 f"{path} has {channels} channels, labelled {' '.join(labels)}, which is {name}. Export it as "
-                f"7.1.4. If the labels are false, a run's --order NAME=ORDER overrides them."
+                f"one of {known}. If the labels are false, a run's --order NAME=ORDER overrides them."
             )
         return labels, "from its labels"
     if not (choices := orders_of(channels)):
         raise InputError(
-            f"{path} has {channels} unlabelled channels; an order names 6, 8 or 12. "
-            f"Export it with a channel mask, as mono files, or as 7.1.4."
+            f"{path} has {channels} unlabelled channels, which is no layout's number. "
+            f"Export it as one of {known}, with every speaker, even a silent one."
         )
-    if order is None:
-        listing = "".join(f"\n  --order {key:<12} {' '.join(names)}" for key, names in choices.items())
+    if order is None or order not in choices:
+        width = max(map(len, choices))
+        listing = "".join(f"\n  --order {key:<{width}}  {' '.join(names)}" for key, names in choices.items())
+        why = f", which the order {order} does not describe" if order else ""
         raise AmbiguousOrderError(
-            f"{path} has {channels} channels and no channel mask, so their order is unknown. "
-            f"Say which it is (`bench channels` finds out):{listing}"
+            f"{path} has {channels} channels{why or ' and no channel mask or speaker names'}, so their order "
+            f"is unknown. Say which it is (`bench channels` finds out):{listing}"
         )
     contradicted = labels and labels != choices[order]
     return choices[order], f"{order}, as given" + (", against its labels" if contradicted else "")
 
 
-def _open_set(path: Path, files: dict[str, Path]) -> AudioFile:
-    parts = [replace(_open_plain(file, MONO), stored=(name,)) for name, file in files.items()]
+def _open_set(path: Path, files: list[Path], stored: tuple[str, ...], order: Order | None) -> AudioFile:
+    how = "from its files' names"
+    if not stored:
+        stored, how = _stored_names(path, len(files), (), order, override=False)
+    parts = [
+        replace(_open_plain(files[stored.index(name)], MONO), stored=(name,))
+        for name in layout_of(stored).names
+    ]
     for part in parts:
         if (part.rate, part.frames) != (parts[0].rate, parts[0].frames):
             sizes = (f"{p.path} has {p.frames} samples at {p.rate} Hz" for p in (parts[0], part))
@@ -139,8 +158,8 @@ def _open_set(path: Path, files: dict[str, Path]) -> AudioFile:
     return replace(
         parts[0],
         path=path,
-        stored=tuple(files),
-        order="from its files' names",
+        stored=stored,
+        order=how,
         stamp=stamp,
         step=max(part.step for part in parts),
         parts=tuple(parts),
@@ -156,7 +175,7 @@ def _open_plain(path: Path, *layouts: Layout) -> AudioFile:
 
 
 def open_stereo(path: Path | str, *, or_mono: bool = False) -> AudioFile:
-    """Open a file that must be stereo. One with more channels is refused, without a question of order."""
+    """Open a file that must be stereo, or with ``or_mono`` mono too. Any other raises `InputError`."""
     return _open_plain(Path(path), *([MONO] if or_mono else []), STEREO)
 
 
@@ -166,25 +185,40 @@ def open_audio(path: Path | str, order: Order | None = None, *, override: bool =
     Parameters
     ----------
     path
-        A file; or for a set of mono files their folder, or their path less the speaker's suffix.
+        A file. For a set of mono files it is their folder, or their path less the speaker or number.
     order
-        The channel order, should the file have more than two channels and no labels.
+        The channel order of a surround file that has no labels, or of numbered mono files.
     override
         Apply ``order`` to a labelled file as well, because its labels are false.
+
+    Raises
+    ------
+    AmbiguousOrderError
+        If neither the labels nor ``order`` say which channel is which.
+    InputError
+        If the file cannot be decoded, is cut short, is past a limit of rate or length, or is an ADM master.
+
+    Examples
+    --------
+    >>> soundfile.write("unlabelled.wav", np.zeros((48_000, 6)), 48_000)
+    >>> file = open_audio("unlabelled.wav", order="film")
+    >>> file.layout.name, file.frames, file.read(0, 100).shape
+    ('5.1', 48000, (6, 100))
     """
     path = Path(path).absolute()
     if order is not None and order not in ORDERS:
         raise InputError(f"Unknown order {order!r}; choose from {', '.join(ORDERS)}.")
-    if files := mono_set(path):
-        return _open_set(path, files)
+    files, speakers = mono_set(path)
+    if files:
+        return _open_set(path, files, speakers, order)
     with decoder(path) as file:
         stamp = Stamp.of(path)
         rate, frames, channels, comment = file.samplerate, file.frames, file.channels, file.comment
         header, step = read_header(path, channels), dither.STEPS.get(file.subtype, 0.0)
     if header.is_adm and channels > 2:
         raise InputError(
-            f"{path} is an ADM master, whose tracks are not speaker feeds. Re-render it to 7.1.4 in your "
-            f"DAW, or with `ear-render -s 4+7+0` (see docs/renders.md)."
+            f"{path} is an ADM master, whose tracks are not speaker feeds. Re-render it in your DAW, "
+            f"or with `bench adm MASTER OUT.wav`."
         )
     if not header.whole:
         raise InputError(f"{path} is truncated: its size differs from its header's. Copy or export it again.")
@@ -197,7 +231,7 @@ def open_audio(path: Path | str, order: Order | None = None, *, override: bool =
 
 
 def read_audio(path: Path | str, order: Order | None = None) -> Audio:
-    """Read a whole file into memory; see `open_audio`."""
+    """Read a whole file into memory, as float32 ``(channels, samples)``. `open_audio` has the arguments."""
     return load(open_audio(path, order))
 
 
@@ -208,10 +242,33 @@ def require_wav_name(path: Path) -> None:
 
 
 def write_audio(path: Path | str, source: Source, comment: str = "") -> None:
-    """Write a float WAV (RF64 past 4 GiB) with its channel mask, all or nothing. Nothing is clipped."""
+    """Write a 32-bit float WAV that reads back with the same layout and samples. Nothing is clipped.
+
+    Parameters
+    ----------
+    path
+        A name that ends in ``.wav``. A file that is there is replaced, but only once the new one is whole.
+    source
+        The audio. It is read block by block, and past 4 GiB it is written as RF64.
+    comment
+        Text to store in the header; see `require_replaceable`.
+
+    Examples
+    --------
+    >>> write_audio("quiet.wav", Audio(np.zeros((16, 4800)), 48_000, LAYOUTS["9.1.6"]))
+    >>> read_audio("quiet.wav").layout.name
+    '9.1.6'
+    """
     path, layout = Path(path), source.layout
     require_wav_name(path)
-    rows = sorted(range(len(layout)), key=lambda row: MASK_BITS.index(layout.names[row]))
+    mask = channel_mask(layout.names)
+    stored = mask_names(mask, len(layout))
+    if sorted(stored) != sorted(layout.names):
+        raise InputError(
+            f"Cannot write {path}: no WAV channel mask says {layout}. "
+            f"Use `folded` to put it in one of {', '.join(LAYOUTS)}."
+        )
+    rows = [layout.index(name) for name in stored]
     step = _PIECE_SAMPLES // len(rows)
     small = "WAVEX" if len(layout) > 2 else "WAV"
     container = small if source.frames * len(layout) * 4 < _MAX_WAV_BYTES else "RF64"
@@ -229,16 +286,30 @@ def write_audio(path: Path | str, source: Source, comment: str = "") -> None:
                         file.write(np.stack([block[row, at : at + step] for row in rows], axis=1))
         except soundfile.LibsndfileError as error:
             raise OSError(f"Cannot write {path}: {error.error_string} Is the disk full?") from error
-        finish_wav(partial, channel_mask(layout))
+        finish_wav(partial, mask)
 
 
-def require_replaceable(path: Path, tag: str, layout: Layout) -> None:
-    """Refuse to write over a file, unless its comment and layout show that the same command wrote it."""
+def require_replaceable(path: Path, tag: str, layout: Layout | None = None) -> None:
+    """Raise `InputError` if a file is there and the calling command did not write it.
+
+    Parameters
+    ----------
+    path
+        The file that is about to be written.
+    tag
+        How the comments that the command gives to `write_audio` begin.
+    layout
+        What the command writes. Editors keep a file's comment, so a plug-in's render of our stereo has the
+        tag too, but another layout. Leave it out if the command writes any surround layout.
+    """
     if not path.exists():
         return
     try:
         file = open_audio(path)
     except InputError:
         file = None
-    if file is None or not file.comment.startswith(tag) or file.layout != layout:
-        raise InputError(f"{path} exists and was not written by this command. Choose another --out.")
+    expected = [layout] if layout else LAYOUTS.values()
+    if file is None or not file.comment.startswith(tag) or file.layout not in expected:
+        raise InputError(
+            f"{path} exists and was not written by this command. Move it, or choose another name."
+        )

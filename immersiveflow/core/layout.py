@@ -7,7 +7,7 @@ To add a layout, add its speakers' names to `LAYOUTS`.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from immersiveflow.core.errors import InputError
 
@@ -174,57 +174,84 @@ def find_layout(name: str | Layout) -> Layout:
     return _NAMED[str(name)]
 
 
-Order = Literal["sides-first", "rears-first", "film"]
-
-ORDERS: dict[Order, tuple[str, ...]] = {
-    "sides-first": SURROUND_714.names,
-    "rears-first": ("L", "R", "C", "LFE", "Lrs", "Rrs", "Lss", "Rss", "Ltf", "Rtf", "Ltb", "Rtb"),
-    "film": ("L", "C", "R", "Lss", "Rss", "Lrs", "Rrs", "LFE", "Ltf", "Rtf", "Ltb", "Rtb"),
+#: How a file without labels may store its channels. A plain order takes 6, 8, 12 or 16 channels for 5.1, 7.1,
+#: 7.1.4 or 9.1.6. The other layouts share their size with another, so their orders name them.
+Order = Literal[
+    "sides-first",
+    "rears-first",
+    "film",
+    "5.1.2-sides-first",
+    "5.1.2-film",
+    "5.1.4-sides-first",
+    "5.1.4-film",
+    "7.1.2-sides-first",
+    "7.1.2-rears-first",
+    "7.1.2-film",
+]
+_SEQUENCES = {
+    "sides-first": str(ALL_SPEAKERS),
+    "rears-first": "L R C LFE Lrs Rrs Lw Rw Lss Rss Ltf Rtf Ltb Rtb Ltm Rtm",
+    "film": "L C R Lw Rw Lss Rss Lrs Rrs LFE Ltf Rtf Ltm Rtm Ltb Rtb",
+}
+#: The layout that a number of channels stands for, unless something says otherwise.
+USUAL_LAYOUTS = {
+    len(_NAMED[name]): _NAMED[name] for name in ("mono", "stereo", "5.1", "7.1", "7.1.4", "9.1.6")
 }
 
-#: The speaker behind each bit of a WAV channel mask, lowest first. Files store channels in this order.
-MASK_BITS = (
-    *("L", "R", "C", "LFE", "Lrs", "Rrs", "left-of-centre", "right-of-centre", "back-centre", "Lss", "Rss"),
-    *("top-centre", "Ltf", "top-front-centre", "Rtf", "Ltb", "top-back-centre", "Rtb"),
-)
+
+def in_order(layout: Layout, order: str) -> tuple[str, ...]:
+    """Return a layout's speakers in the order "sides-first", "rears-first" or "film".
+
+    Examples
+    --------
+    >>> in_order(SURROUND_51, "film")
+    ('L', 'C', 'R', 'Lss', 'Rss', 'LFE')
+    """
+    return tuple(name for name in _SEQUENCES[order].split() if name in layout.names)
+
+
+def orders_of(channels: int) -> dict[Order, tuple[str, ...]]:
+    """Return the orders that fit a number of channels, each with the speakers that it puts on them.
+
+    Examples
+    --------
+    >>> list(orders_of(8))
+    ['sides-first', 'rears-first', 'film', '5.1.2-sides-first', '5.1.2-film']
+    """
+    meanings = {
+        order if layout in USUAL_LAYOUTS.values() else f"{name}-{order}": in_order(layout, order)
+        for name, layout in LAYOUTS.items()
+        for order in _SEQUENCES
+        if len(layout) == channels
+    }
+    return {order: meanings[order] for order in get_args(Order) if order in meanings}
+
+
+#: Every order, with its speakers; those of a plain order are given for 7.1.4.
+ORDERS = orders_of(12) | {
+    order: names for n in (8, 10) for order, names in orders_of(n).items() if "." in order
+}
 
 # What Pro Tools, Logic, Nuendo, Core Audio and FFmpeg call each speaker, besides our name for it.
 _OTHER_NAMES = {
-    **{"L": "FL", "R": "FR", "C": "FC", "LFE": "Lf"},
+    **{"L": "FL", "R": "FR", "C": "FC", "LFE": "Lf", "Lw": "Lc FLC WL", "Rw": "Rc FRC WR"},
     **{"Lss": "Sl Lm Lsd", "Rss": "Sr Rm Rsd", "Lrs": "Lsr Rls BL", "Rrs": "Rsr BR"},
-    **{"Ltf": "TFL Vhl", "Rtf": "TFR Vhr", "Ltb": "Ltr TBL Trl", "Rtb": "Rtr TBR Trr"},
+    **{"Ltf": "TFL Vhl Tl", "Rtf": "TFR Vhr Tr", "Ltm": "Lts Tsl", "Rtm": "Rts Tsr"},
+    **{"Ltb": "Ltr TBL Trl", "Rtb": "Rtr TBR Trr"},
 }
 _SPEAKERS = {word.lower(): name for name, words in _OTHER_NAMES.items() for word in (name, *words.split())}
 
 
-def orders_of(channels: int) -> dict[Order, tuple[str, ...]]:
-    """What each order means for an unlabelled 5.1, 7.1 or 7.1.4 file; ten channels could be 7.1.2."""
-    kept = SURROUND_714.names[:channels]
-    orders = {order: tuple(name for name in names if name in kept) for order, names in ORDERS.items()}
-    return orders if channels in (6, 8, 12) else {}
-
-
 def speaker_names(labels: Sequence[str]) -> tuple[str, ...]:
-    """Our names for the labels of one song's channels, in any letter case. Unknown ones are kept.
+    """Translate the labels of one song's channels, in any letter case, to our names. Unknown ones are kept.
 
     Ls and Rs are the sides, unless other labels name the sides; then they are the rears.
+
+    Examples
+    --------
+    >>> speaker_names(["FL", "ls", "Sl", "voice"])
+    ('L', 'Lrs', 'Lss', 'voice')
     """
     has_sides = any(_SPEAKERS.get(label.lower()) in ("Lss", "Rss") for label in labels)
     known = _SPEAKERS | ({"ls": "Lrs", "rs": "Rrs"} if has_sides else {"ls": "Lss", "rs": "Rss"})
     return tuple(known.get(label.lower(), label) for label in labels)
-
-
-def channel_mask(layout: Layout) -> int:
-    """The WAV channel mask of a layout: 0x2D63F for 7.1.4."""
-    return sum(1 << MASK_BITS.index(name) for name in layout.names)
-
-
-def mask_names(mask: int) -> tuple[str, ...]:
-    """The speakers of a WAV channel mask, in the order the file stores them.
-
-    Tools label the one surround pair of 5.1 as back (0x3F) or as side (0x60F); both become the sides.
-    """
-    names = tuple(name for bit, name in enumerate(MASK_BITS) if mask >> bit & 1)
-    if "Lss" in names or "Rss" in names:
-        return names
-    return tuple({"Lrs": "Lss", "Rrs": "Rss"}.get(name, name) for name in names)

@@ -21,7 +21,7 @@ def tones(tmp_path_factory):
     return load(resampled(read_audio(path), 8000))
 
 
-@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("order", ["sides-first", "rears-first", "film"])
 def test_the_order_is_read_back_whatever_the_gain_and_delay(tones, tmp_path, order):
     late = changed(tones, -0.01 * tones.read(-12_345, tones.frames + 30_000))
     write_unlabelled(tmp_path / "out.wav", late, order, "PCM_16")
@@ -29,6 +29,18 @@ def test_the_order_is_read_back_whatever_the_gain_and_delay(tones, tmp_path, ord
     assert (result.order, result.faults) == (order, ())
     assert result.found == tuple((name,) for name in ORDERS[order])
     assert f"--order {order}" in result.advice
+
+
+@pytest.mark.parametrize(("layout", "order"), [("9.1.6", "rears-first"), ("5.1.2", "5.1.2-sides-first")])
+def test_other_layouts_with_labels_and_as_numbered_mono_files(layout, order):
+    [path] = write_identification("id.wav", layout=layout)
+    audio = load(resampled(read_audio(path), 8000))
+    write_audio("labelled.wav", audio)
+    assert check_channels("labelled.wav", layout=layout).advice.startswith("The labels are right")
+    for number, column in enumerate(soundfile.read("labelled.wav")[0].T):
+        soundfile.write(f"out_{number}.wav", column, audio.rate)
+    result = check_channels("out", layout=layout)
+    assert (result.order, result.faults) == (order, ())
 
 
 def test_true_and_false_labels(tones):

@@ -12,7 +12,8 @@ from immersiveflow.core import audiofile
 from immersiveflow.core.audio import Audio
 from immersiveflow.core.audiofile import open_audio, open_stereo, read_audio, write_audio
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
-from immersiveflow.core.layout import MONO, ORDERS, STEREO, SURROUND_51, SURROUND_71, SURROUND_714, layout_of
+from immersiveflow.core.header import finish_wav
+from immersiveflow.core.layout import LAYOUTS, MONO, STEREO, SURROUND_51, SURROUND_71, SURROUND_714, layout_of
 from tests.signals import changed, noise, tone, write_unlabelled
 
 
@@ -42,14 +43,87 @@ def test_written_files_carry_no_time_stamp(tmp_path):
     assert data[data.index(b"PEAK") + 12 :][:4] == bytes(4)
 
 
-@pytest.mark.parametrize("layout", [SURROUND_51, SURROUND_71, SURROUND_714])
-@pytest.mark.parametrize("order", ORDERS)
-def test_an_unlabelled_file_needs_its_order(tmp_path, order, layout):
+def write_columns(audio, stored, mask=0, functions=""):
+    """A WAV with its channels in the order given, and perhaps a mask and Nuendo's names for its tracks."""
+    columns = np.stack([audio[name] for name in stored.split()], axis=1)
+    soundfile.write("a.wav", columns, audio.rate, "FLOAT", format="WAVEX")
+    finish_wav(Path("a.wav"), mask)
+    ixml = "".join(f"<FUNCTION>{name}-GENERIC</FUNCTION>" for name in functions.split()).encode()
+    with Path("a.wav").open("ab") as file:
+        file.write(b"iXML" + struct.pack("<I", len(ixml)) + ixml)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_every_layout_reads_back_as_it_was_written(layout):
     audio = noise(0.1, layout=layout)
-    write_unlabelled(tmp_path / "a.wav", audio, order)
-    with pytest.raises(AmbiguousOrderError, match="--order sides-first"):
+    write_audio("a.wav", audio)
+    read = read_audio("a.wav")
+    assert read.layout == layout
+    assert np.array_equal(read.samples, audio.samples)
+
+
+def test_a_layout_that_would_read_back_as_another_is_not_written():
+    with pytest.raises(InputError, match="no WAV channel mask says L R Ltf Rtf"):
+        write_audio("a.wav", noise(0.1, layout=layout_of(["L", "R", "Ltf", "Rtf"])))
+
+
+@pytest.mark.parametrize(
+    ("mask", "functions", "stored"),
+    [
+        (0x563F, "", "L R C LFE Lrs Rrs Lss Rss Ltm Rtm"),  # Pro Tools
+        (0x63F, "", "L R C LFE Lrs Rrs Lss Rss Ltm Rtm"),
+        (0x503F, "", "L R C LFE Lss Rss Ltm Rtm"),
+        (0x3F, "L R C LFE Ls Rs Tsl Tsr", "L R C LFE Lss Rss Ltm Rtm"),
+    ],
+)
+def test_one_top_pair_is_the_top_middles(mask, functions, stored):
+    audio = noise(0.1, layout=layout_of(stored.split()))
+    write_columns(audio, stored, mask, functions)
+    read = read_audio("a.wav")
+    assert read.layout == audio.layout
+    assert np.array_equal(read.samples, audio.samples)
+
+
+@pytest.mark.parametrize(
+    ("layout", "mask", "functions"),
+    [("7.1", 0x3F, ""), ("7.1", 0xFF, ""), ("7.1.2", 0x63F, "L R C LFE Ls Rs Sl Sr L R")],
+)
+def test_an_appended_stereo_mix_or_a_cinema_layout_is_not_taken_for_ours(layout, mask, functions):
+    write_columns(noise(0.1, layout=LAYOUTS[layout]), str(LAYOUTS[layout]), mask, functions)
+    with pytest.raises(InputError, match="no layout that we read"):
         open_audio("a.wav")
-    assert np.array_equal(read_audio("a.wav", order).samples, audio.samples)
+
+
+@pytest.mark.parametrize(
+    ("order", "stored"),
+    [
+        ("film", "L C R Lss Rss LFE"),
+        ("rears-first", "L R C LFE Lss Rss"),
+        ("rears-first", "L R C LFE Lrs Rrs Lss Rss"),
+        ("5.1.2-sides-first", "L R C LFE Lss Rss Ltm Rtm"),
+        ("5.1.4-film", "L C R Lss Rss LFE Ltf Rtf Ltb Rtb"),
+        ("7.1.2-rears-first", "L R C LFE Lrs Rrs Lss Rss Ltm Rtm"),
+        ("sides-first", "L R C LFE Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb"),
+        ("rears-first", "L R C LFE Lrs Rrs Lss Rss Ltf Rtf Ltb Rtb"),
+        ("film", "L C R Lss Rss Lrs Rrs LFE Ltf Rtf Ltb Rtb"),
+        ("sides-first", "L R C LFE Lss Rss Lrs Rrs Lw Rw Ltf Rtf Ltm Rtm Ltb Rtb"),
+        ("film", "L C R Lw Rw Lss Rss Lrs Rrs LFE Ltf Rtf Ltm Rtm Ltb Rtb"),
+    ],
+)
+def test_an_unlabelled_file_needs_its_order(order, stored):
+    audio = noise(0.1, layout=layout_of(stored.split()))
+    write_columns(audio, stored)
+    with pytest.raises(AmbiguousOrderError, match=f"--order {order} +{stored}"):
+        open_audio("a.wav")
+    read = read_audio("a.wav", order)
+    assert read.layout == audio.layout
+    assert np.array_equal(read.samples, audio.samples)
+
+
+def test_ten_unlabelled_channels_need_an_order_that_names_their_layout():
+    soundfile.write("a.wav", np.zeros((99, 10)), 48_000)
+    with pytest.raises(AmbiguousOrderError, match=r"(?s)film does not describe.*5\.1\.4-film.*7\.1\.2-film"):
+        open_audio("a.wav", "film")
 
 
 def write_caf(audio, stored, tag, labels=()):
@@ -71,6 +145,15 @@ def write_caf(audio, stored, tag, labels=()):
         ("L R Lrs Rrs Lss Rss C LFE Ltf Rtf Ltb Rtb", 202, ()),
         ("L R C LFE Lss Rss Ltf Rtf Ltb Rtb", 195, ()),
         ("L C R Lss Rss LFE", 123, ()),
+        ("L R C LFE Lss Rss Lrs Rrs Lw Rw Ltf Rtf Ltm Rtm Ltb Rtb", 193, ()),
+        ("L R C LFE Lss Rss Ltm Rtm", 194, ()),
+        ("L R C LFE Lss Rss Lrs Rrs Ltm Rtm", 196, ()),
+        ("L R C LFE Lrs Rrs Lss Rss Ltf Rtf Ltb Rtb", 210, ()),
+        ("L C R Lss Rss LFE", 213, ()),
+        ("L C R Lss Rss Lrs Rrs LFE", 215, ()),
+        ("L R Lss Rss C LFE", 217, ()),
+        ("L R Lrs Rrs Lss Rss C LFE", 219, ()),
+        ("L R C LFE Lss Rss Ltm Rtm", 0, (1, 2, 3, 4, 5, 6, 49, 51)),
         ("L R C LFE Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb", 0, (1, 2, 3, 4, 5, 6, 33, 34, 13, 15, 52, 54)),
         ("L C R Lrs Rrs Lss Rss LFE", 0, (1, 3, 2, 5, 6, 10, 11, 4)),
     ],
@@ -88,9 +171,9 @@ def test_a_core_audio_layout_names_the_channels(stored, tag, labels):
     [
         (128, (), "order is unknown"),
         (0, range(1 << 16, (1 << 16) + 8), "order is unknown"),
-        (194, (), "layout-194, which is not 7.1.4"),
-        (0, (1, 2, 3, 4, 5, 6, 49, 51), "label-49.*not 7.1.4"),
-        (0, (1, 1, 3, 4, 5, 6, 33, 34), "L L C.*not 7.1.4"),
+        (126, (), "layout-126, which is no layout"),
+        (0, (1, 2, 3, 4, 5, 6, 57, 58), "label-57.*no layout"),
+        (0, (1, 1, 3, 4, 5, 6, 33, 34), "L L C.*no layout"),
     ],
 )
 def test_a_core_audio_layout_that_is_unsure_or_foreign_is_not_used(tag, labels, cause):

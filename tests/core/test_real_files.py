@@ -11,7 +11,7 @@ import soundfile
 from immersiveflow.core.audio import load
 from immersiveflow.core.audiofile import open_audio
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
-from immersiveflow.core.layout import SURROUND_51, SURROUND_71, SURROUND_514, SURROUND_714
+from immersiveflow.core.layout import LAYOUTS
 
 
 def pitches_hz(audio):
@@ -27,8 +27,10 @@ def sounding(audio):
     return " ".join(name for name in audio.layout.names if audio[name].any())
 
 
-def silent_layout(audio):
-    return None if audio.samples.any() else audio.layout
+def columns(audio):
+    """For a silent file: the speaker behind each stored channel."""
+    assert audio.layout.name in LAYOUTS
+    return " ".join(open_audio("file.wav").stored)
 
 
 def stored_rows(audio):
@@ -44,10 +46,16 @@ READ = {
     "channel_id/iamf_demo_7.1.4.wv": (None, turns, "L R C Lss Rss Lrs Rrs Ltf Rtf Ltb Rtb LFE"),
     "channel_id/spoken_5.1.flac": (None, turns, "L R C LFE Lss Rss"),
     "channel_id/spoken_7.1.flac": (None, turns, "L R C LFE Lrs Rrs Lss Rss"),
-    "daw_headers/nuendo12_5.1.4.wav.gz": (None, silent_layout, SURROUND_514),
-    "daw_headers/nuendo12_5.1.wav.gz": (None, silent_layout, SURROUND_51),
-    "daw_headers/nuendo12_7.1.4.wav": (None, silent_layout, SURROUND_714),
-    "daw_headers/nuendo12_7.1.wav.gz": (None, silent_layout, SURROUND_71),
+    "daw_headers/nuendo12_5.1.4.wav.gz": (None, columns, "L R C LFE Lss Rss Ltf Rtf Ltb Rtb"),
+    "daw_headers/nuendo12_5.1.wav.gz": (None, columns, "L R C LFE Lss Rss"),
+    "daw_headers/nuendo12_7.1.2.wav.gz": (None, columns, "L R C LFE Lrs Rrs Lss Rss Ltm Rtm"),
+    "daw_headers/nuendo12_7.1.4.wav": (None, columns, "L R C LFE Lrs Rrs Lss Rss Ltf Rtf Ltb Rtb"),
+    "daw_headers/nuendo12_7.1.wav.gz": (None, columns, "L R C LFE Lrs Rrs Lss Rss"),
+    "daw_headers/nuendo12_9.1.6.wav.gz": (
+        None,
+        columns,
+        "L R C LFE Lrs Rrs Lw Rw Lss Rss Ltf Rtf Ltb Rtb Ltm Rtm",
+    ),
     "music_714/iamf_guitar_0.5s_mask0.wav": ("sides-first", stored_rows, list(range(12))),
     "tool_written/edited_bw64.wav": (None, *TONES),
     "tool_written/ffmpeg_WRONG_mask_sidesfirst.wav": ("sides-first", *TONES),
@@ -62,11 +70,9 @@ READ = {
     "tool_written/wavpack_masked.wv": (None, *TONES),
 }
 REFUSED = {
-    "adm/ebu_test_bwf.wav": "ADM master.*ear-render",
-    "adm/protools_atmos_master.wav.gz": "ADM master.*ear-render",
-    "adm/protools_bed_pulses_repaired.wav.gz": "ADM master.*ear-render",
-    "daw_headers/nuendo12_7.1.2.wav.gz": "10 channels.*not 7.1.4.*Export it as",
-    "daw_headers/nuendo12_9.1.6.wav.gz": "16 channels.*not 7.1.4.*Export it as",
+    "adm/ebu_test_bwf.wav": "ADM master.*bench adm",
+    "adm/protools_atmos_master.wav.gz": "ADM master.*bench adm",
+    "adm/protools_bed_pulses_repaired.wav.gz": "ADM master.*bench adm",
     "daw_headers/nuendo12_Auro3d_11.1.wav.gz": "Auro 11.1.*Export it as",
 }
 

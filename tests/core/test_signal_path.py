@@ -12,8 +12,8 @@ from immersiveflow.core.audio import RATE, Audio, is_silent, load
 from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import MONO, STEREO, SURROUND_51, SURROUND_714
-from immersiveflow.core.loudness import loudness_lufs
+from immersiveflow.core.layout import LAYOUTS, MONO, STEREO, SURROUND_51, SURROUND_714
+from immersiveflow.core.loudness import loudness_lufs, true_peak_dbtp
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import Route, Routed
 from tests.signals import noise, only, tone
@@ -62,6 +62,31 @@ def test_downmix_is_not_clipped():
 def test_loudness_of_a_full_scale_tone(channel, rate):
     expected = {"LFE": -np.inf, "Lss": -1.52, "Rss": -1.52}.get(channel, -3.01)
     assert loudness_lufs(only(channel, tone(997, 2, rate), rate=rate)) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("layout", "channel", "expected"),
+    [("9.1.6", "Lw", -1.52), ("9.1.6", "Rtm", -3.01), ("5.1", "Lss", -1.52)],
+)
+def test_loudness_weights_of_other_layouts(layout, channel, expected):
+    assert loudness_lufs(only(channel, tone(997, 1), LAYOUTS[layout])) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("period", "degrees", "level"), [(4, 0, 0.5), (4, 45, 0.5), (6, 60, 0.5), (8, 67.5, 0.5), (4, 45, 1.41)]
+)
+def test_true_peak_follows_ebu_tech_3341_cases_15_to_19(period, degrees, level):
+    sine = level * np.sin(2 * np.pi * np.arange(4800) / period + np.radians(degrees)) * np.hanning(4800)
+    for silence in (0, 2 * RATE - 2432):  # so that the crest lies where two reads meet
+        audio = only("R", np.pad(sine, (silence, 0)), STEREO)
+        assert true_peak_dbtp(audio) == pytest.approx(20 * np.log10(level), abs=0.02)
+
+
+def test_true_peak_of_noise_equals_that_of_a_resampler():
+    audio = load(resampled(noise(1, layout=SURROUND_51, rate=32_000)))
+    expected = 20 * np.log10(np.abs(load(resampled(audio, 4 * RATE)).samples).max())
+    assert true_peak_dbtp(audio) == pytest.approx(expected, abs=0.02)
+    assert true_peak_dbtp(noise(0.1, level=0)) == -np.inf
 
 
 def test_loudness_gates_follow_ebu_tech_3341_case_4():
