@@ -74,9 +74,14 @@ class AudioFile:
         """The speaker behind each row that `read` returns."""
         return layout_of(self.stored)
 
+    @property
+    def mutes_dither(self) -> bool:
+        """Whether `read` gives zeros for dither alone, as it does for 16 and 24-bit surround."""
+        return bool(self.step) and len(self.stored) > 2
+
     def read(self, start: int, stop: int) -> Samples:
         """Return ``(channels, stop - start)`` samples, with zeros outside the file and for dither alone."""
-        if not self.step or len(self.stored) <= 2:
+        if not self.mutes_dither:
             return self.decode(start, stop)
         first = start - start % dither.BLOCK
         span = self.decode(first, stop + -stop % dither.BLOCK)

@@ -1,10 +1,11 @@
-"""Reading dither as the silence that it stands for.
+"""Reading a channel that holds nothing but dither as silence.
 
-An integer bounce fills an unused speaker with noise. Shaped, that reaches -67 dBFS and would pass for
-content; and an embedder that normalises its input would hear even flat dither as a signal.
+An export in 16 or 24 bits fills an unused speaker with dither. With noise shaping that reaches -67 dBFS and
+would count as content, and an embedder that normalises its input would hear even flat dither as a signal.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from immersiveflow.core.audio import Samples
 
@@ -18,10 +19,27 @@ _MAX_DENSITY = 1.0  # in that band; flat triangular dither has 0.25
 _WINDOW = np.hanning(BLOCK) / np.linalg.norm(np.hanning(BLOCK))
 
 
-def mute_dither(samples: Samples, rate: int, step: float) -> None:
-    """Zero, in place, each channel's blocks that hold nothing above dither. The length is whole blocks."""
+def mute_dither(samples: Samples, rate: int, step: float) -> NDArray[np.intp]:
+    """Set to zero, in place, each block of each channel that holds nothing above dither.
+
+    Parameters
+    ----------
+    samples
+        ``(channels, frames)``, where the frames are a whole number of `BLOCK`.
+    rate
+        In Hz.
+    step
+        The step between the file's sample values, from `STEPS`.
+
+    Returns
+    -------
+    ndarray
+        The numbers of the blocks that were muted, counted through one channel after another.
+    """
     blocks = samples.reshape(-1, BLOCK)
     power = np.einsum("bn,bn->b", blocks, blocks) / BLOCK
     quiet = np.flatnonzero((power > 0) & (power < _MAX_POWER * step**2))
     band = np.fft.rfft(blocks[quiet] / step * _WINDOW)[:, 1 : _BAND_HZ * BLOCK // rate]
-    blocks[quiet[(np.abs(band) ** 2).mean(axis=1) < _MAX_DENSITY]] = 0
+    muted = quiet[(np.abs(band) ** 2).mean(axis=1) < _MAX_DENSITY]
+    blocks[muted] = 0
+    return muted
