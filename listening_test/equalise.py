@@ -1,6 +1,7 @@
-"""Diffuse-field equalisation of head-related responses, with their missing bass restored."""
+"""Diffuse-field equalisation of a head's responses, which removes the colour that all directions share."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from listening_test.sofa import Floats, Hrirs, unit_vectors
@@ -25,25 +26,37 @@ def _diffuse_power(hrirs: Hrirs, frequencies: Floats) -> Floats:
     return np.asarray(np.interp(band, np.fft.rfftfreq(size, 1 / hrirs.rate), power).mean(axis=1))
 
 
-def equalised(taps: Floats, rate: int, hrirs: Hrirs) -> tuple[Floats, int]:
-    """Responses, ``(..., taps)`` with silence at both ends, divided by their set's diffuse field.
+def _corrected(taps: Floats, rate: int, hrirs: Hrirs, size: int) -> NDArray[np.complex128]:
+    """Return the responses' spectra, of ``size`` samples, divided by their set's diffuse field.
 
-    The correction is one minimum-phase filter for every ear and direction, so that the differences
-    between them are kept. The bass, which small measuring loudspeakers lack, becomes a plain delay.
+    The correction is one minimum-phase filter for every ear and direction, so that the differences between
+    them are kept.
+    """
+    power = _diffuse_power(hrirs, np.asarray(np.fft.rfftfreq(size, 1 / rate), dtype=float))
+    cepstrum = np.fft.irfft(-0.5 * np.log(np.maximum(power, power.max() / 10 ** (_MAX_BOOST_DB / 10))))
+    cepstrum[1 : size // 2] *= 2
+    cepstrum[size // 2 + 1 :] = 0
+    return np.asarray(np.fft.rfft(taps, size) * np.exp(np.fft.rfft(cepstrum)))
+
+
+def equalised_room(taps: Floats, rate: int, hrirs: Hrirs) -> Floats:
+    """Return room responses, ``(..., taps)``, divided by their set's mean spectrum. Their bass is kept."""
+    length = taps.shape[-1]
+    return np.fft.irfft(_corrected(taps, rate, hrirs, 1 << (2 * length).bit_length()))[..., :length]
+
+
+def equalised(taps: Floats, rate: int, hrirs: Hrirs) -> tuple[Floats, int]:
+    """Divide free-field responses, ``(..., taps)`` with silence at both ends, by their set's diffuse field.
+
+    The bass, which small measuring loudspeakers lack, becomes a plain delay.
 
     Returns
     -------
     The new responses, and the tap at which their bass arrives on average.
     """
     length = taps.shape[-1]
-    size = 4 * length
-    frequencies = np.asarray(np.fft.rfftfreq(size, 1 / rate), dtype=float)
-    power = _diffuse_power(hrirs, frequencies)
-    cepstrum = np.fft.irfft(-0.5 * np.log(np.maximum(power, power.max() / 10 ** (_MAX_BOOST_DB / 10))))
-    cepstrum[1 : size // 2] *= 2
-    cepstrum[size // 2 + 1 :] = 0
-    spectra = np.fft.rfft(taps, size) * np.exp(np.fft.rfft(cepstrum))
-
+    frequencies = np.asarray(np.fft.rfftfreq(4 * length, 1 / rate), dtype=float)
+    spectra = _corrected(taps, rate, hrirs, 4 * length)
     low = np.fft.irfft(spectra * ((frequencies > _DELAY_BAND_HZ[0]) & (frequencies < _DELAY_BAND_HZ[1])))
     polarity = 1 if low.max(axis=-1).sum() >= -low.min(axis=-1).sum() else -1
     arrivals = (polarity * low).argmax(axis=-1)

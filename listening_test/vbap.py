@@ -29,21 +29,28 @@ class Triangulation:
         try:
             corners = order[ConvexHull(rounded[order]).simplices]
         except QhullError as error:
-            raise InputError("The HRTFs were measured in one plane; 7.1.4 needs elevations too.") from error
+            raise InputError("The HRTFs were measured in one plane; they need elevations too.") from error
         corners = corners[np.abs(np.linalg.det(points[corners])) > 1e-9]
         return corners, np.asarray(np.linalg.inv(points[corners]), dtype=float)
 
-    def gains(self, speaker: Speaker) -> tuple[NDArray[np.intp], Floats]:
-        """The one to three directions that enclose a speaker, and their gains.
+    def pan(self, target: Floats) -> tuple[NDArray[np.intp], Floats]:
+        """Return the three directions nearest to enclosing a unit vector, and the gains that add up to it.
 
-        The gains sum to one, not their squares: neighbouring responses add coherently.
+        A gain is negative where the directions do not enclose the target.
         """
-        target = unit_vectors(speaker.azimuth_deg, speaker.elevation_deg)
         side = -1 if target[1] < 0 else 1
         corners, inverses = self._sides[side]
         candidates = (target * [1, side, 1]) @ inverses
         best = candidates.min(axis=1).argmax()
-        gains = candidates[best]
+        return corners[best], candidates[best]
+
+    def gains(self, speaker: Speaker) -> tuple[NDArray[np.intp], Floats]:
+        """Return the one to three measured directions that enclose a speaker, and their gains.
+
+        The gains sum to one, not their squares: neighbouring responses add coherently.
+        """
+        target = unit_vectors(speaker.azimuth_deg, speaker.elevation_deg)
+        corners, gains = self.pan(target)
         if gains.min() < -_NEGLIGIBLE or (self._directions @ target).max() < np.cos(np.radians(MAX_GAP_DEG)):
             raise InputError(
                 f"The HRTFs do not cover {speaker.name} at azimuth {speaker.azimuth_deg:g}, elevation "
@@ -51,4 +58,4 @@ class Triangulation:
                 f"degrees. Move the speaker, or use another SOFA file."
             )
         used = gains > _NEGLIGIBLE
-        return corners[best][used], gains[used] / gains[used].sum()
+        return corners[used], gains[used] / gains[used].sum()

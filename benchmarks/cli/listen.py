@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 
 listen = typer.Typer(no_args_is_help=True, help="Create, serve and analyse a MUSHRA listening test.")
 
-Sofa = Annotated[Path | None, Option(metavar="FILE", help="HRTFs as a SOFA file [default: MIT's KEMAR].")]
-Raw = Annotated[bool, Option("--raw", help="Use the HRTFs as measured, with no equalisation.")]
+Sofa = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="HRTFs or binaural room responses, as SOFA [default: MIT's KEMAR]."),
+]
+Raw = Annotated[bool, Option("--raw", help="Use the responses as measured, with no equalisation.")]
 Angles = Annotated[
     list[str] | None,
     Option(
@@ -44,7 +47,7 @@ def _head(sofa: Path | None, raw: bool, angles: list[str] | None) -> "Head":
 
 
 def binaural(
-    source: Annotated[Path, Argument(metavar="IN", help="A 7.1.4 file, or any part of that layout.")],
+    source: Annotated[Path, Argument(metavar="IN", help="A file in any layout.")],
     out: Annotated[Path, Argument(help="The stereo WAV file to write.")],
     order: Annotated[Order | None, Option(help="Channel order, should the file be unlabelled.")] = None,
     gain_db: Annotated[
@@ -53,13 +56,15 @@ def binaural(
     sofa: Sofa = None,
     raw: Raw = False,
     angles: Angles = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace OUT even if this command did not write it.")
+    ] = False,
 ) -> None:
-    """Render one 7.1.4 file for headphones."""
+    """Render one surround file for headphones."""
     from listening_test.binaural import binaural_file
 
-    head = _head(sofa, raw, angles)
-    written = binaural_file(source, out, head, order, gain_db)
-    typer.echo(f"Wrote {out} with {head.description()}, gain {written.gain_db:g} dB.")
+    written = binaural_file(source, out, _head(sofa, raw, angles), order, gain_db, force)
+    typer.echo(f"Wrote {out} with {written.rendering}, gain {written.gain_db:g} dB.")
     if written.peak > 1:
         over = f"It peaks at +{20 * math.log10(written.peak):.1f} dBFS, which the file holds intact"
         typer.echo(f"{over}. For a player that clips there, lower it with --gain-db.", err=True)

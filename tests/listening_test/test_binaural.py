@@ -37,21 +37,26 @@ def test_raw_rendering_agrees_with_ffmpegs_sofalizer(tmp_path, program):
 
 def test_the_file_records_how_it_was_rendered_and_only_such_a_file_is_replaced():
     write_audio("in.wav", SONG)
-    gain_db, peak = binaural_file("in.wav", "out.wav")
+    gain_db, peak, _ = binaural_file("in.wav", "out.wav")
     assert "diffuse-field equalised" in open_audio("out.wav").comment
     assert (gain_db, peak) == (0, np.abs(read_audio("out.wav").samples).max())
     assert binaural_file("in.wav", "out.wav", gain_db=40).peak == pytest.approx(100 * peak)
     binaural_file("in.wav", "out.wav", Head(equalise=False, angles={"Lrs": (150, 0)}))
     assert ", raw, " in open_audio("out.wav").comment
     assert "Lrs=150,0" in open_audio("out.wav").comment
-    with pytest.raises(InputError, match="not written by this command"):
+    with pytest.raises(InputError, match=r"not written by this command.*--force"):
         binaural_file("out.wav", "in.wav")
+    with pytest.raises(InputError, match="is the input"):
+        binaural_file("in.wav", "in.wav", force=True)
+    np.testing.assert_array_equal(read_audio("in.wav").samples, SONG.samples)
+    binaural_file("out.wav", "in.wav", force=True)
+    assert open_audio("in.wav").layout.name == "stereo"
 
 
 def test_a_loud_file_is_lowered_unless_it_is_raw():
     loud = noise(1, level=0.5)
     write_audio("in.wav", loud)
-    gain_db, peak = binaural_file("in.wav", "out.wav")
+    gain_db, peak, _ = binaural_file("in.wav", "out.wav")
     assert -2 < 20 * np.log10(peak) <= -1
     assert f"gain {gain_db} dB" in open_audio("out.wav").comment
     expected = 10 ** (gain_db / 20) * binaural(loud).read(0, loud.frames)

@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import uniform_filter1d
 
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import SURROUND_51, SURROUND_714, Speaker
+from immersiveflow.core.layout import LAYOUTS, STEREO, SURROUND_714, Speaker
 from listening_test.ears import Head, ear_filters
 from listening_test.sofa import read_sofa
 from listening_test.vbap import Triangulation
@@ -73,8 +73,15 @@ def test_aligned_onsets_do_not_comb_filter():
     assert worst_dip(ours[SURROUND_714.index("Ltf")]) > -10
 
 
-def test_a_smaller_layout_gets_the_same_filters():
-    np.testing.assert_array_equal(ear_filters(SURROUND_51).taps, ear_filters().taps[:6])
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
+def test_every_speaker_of_every_layout_is_heard_from_its_own_angle(layout):
+    filters = ear_filters(layout)
+    assert abs(filters.lead - ear_filters().lead) <= 1
+    for name in ("Lss", layout.names[-1], layout.names[-3].replace("LFE", "C")):
+        speaker = layout.speakers[layout.index(name)]
+        moved = ear_filters(STEREO, head=Head(angles={"L": (speaker.azimuth_deg, speaker.elevation_deg)}))
+        np.testing.assert_allclose(filters.taps[layout.index(name)], moved.taps[0], atol=1e-7)
+    assert f"Lss={110 if layout.name.startswith('5') else 90},0" in Head().description(layout)
 
 
 @pytest.mark.parametrize("angles", [{"LFE": (0, 0)}, {"Ls": (0, 0)}, {"L": (0, 91)}, {"L": (np.nan, 0)}])
