@@ -65,12 +65,14 @@ class Pretrained:
     def _found(self) -> tuple[Path, bool]:
         return self.runtime.weights.find(CHECKPOINTS[self.name])
 
-    def caveats(self) -> Iterator[str]:
-        """What a report must say about it."""
+    def caveats(self) -> list[str]:
+        """Return what a report must say about it."""
+        said = []
         if not self._found[1]:
-            yield f"The weights of {self.name} came from a local folder, unchecked against the hub's."
+            said.append(f"The weights of {self.name} came from a local folder, unchecked against the hub's.")
         if self.runtime.precision != "float32":
-            yield f"Embeddings were computed in {self.runtime.precision}, which moves the values."
+            said.append(f"Embeddings were computed in {self.runtime.precision}, which moves the values.")
+        return said
 
     def fingerprint(self) -> str:
         """The weights' hash, the precision and the code. The first call on a file checks it, strictly."""

@@ -94,6 +94,10 @@ class Fad:
         self.quantities = (Quantity(name, label, higher_is_better=False, enough_clips=100, lowest=0),)
         self.compare = partial(_compare, name)
 
+    def caveats(self) -> list[str]:
+        """Return what a report must say about how it was computed."""
+        return self.embedder.caveats()
+
     def fingerprint(self) -> str:
         """The code and the embedder."""
         name = self.quantities[0].name

@@ -5,16 +5,25 @@ is silent, unrelated to the stereo or inverted scores 0.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from immersiveflow.core.audio import SILENCE_DBFS, Samples, energy
+from immersiveflow.core.audio import RATE, SILENCE_DBFS, Audio, Samples, energy
+from immersiveflow.core.downmix import downmix
+from immersiveflow.core.layout import Layout
 from immersiveflow.core.metric import Quantity
 
 MAX_SNR_DB = 120.0
 DOWNMIX_SNR = Quantity(
     "downmix_snr_db", "Downmix SNR, dB", True, ("all",), lowest=0, highest=MAX_SNR_DB, limit=40.0
 )
+
+
+@cache
+def downmix_gains(layout: Layout) -> Samples:
+    """Return the fixed downmix of a layout as a matrix, ``(2, speakers)``."""
+    return downmix(Audio(np.eye(len(layout), dtype=np.float32), RATE, layout)).read(0, len(layout))
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The checks that every metric makes of its audio, so that a direct call is as safe as a run."""
 
-
 from immersiveflow.core.arrays import AudioLike, as_audio
 from immersiveflow.core.audio import Audio, Source, require_finite
 from immersiveflow.core.errors import InputError
@@ -44,12 +43,16 @@ def checked_estimate(reference: Source, estimate: Source, same_layout: bool = Tr
 
 
 def as_pair(
-    reference: AudioLike, estimate: AudioLike, rate: int | None, layout: Layout | None
+    reference: AudioLike,
+    estimate: AudioLike,
+    rate: int | None,
+    layout: Layout | None,
+    same_layout: bool = True,
 ) -> tuple[Source, Source]:
     """Return the two arguments of a plain function at 48 kHz, checked and of one length."""
     ours = as_audio(reference, rate, layout, "The reference")
     theirs = as_audio(estimate, rate, layout, "The estimate")
-    ready = checked_estimate(ours, theirs)
+    ready = checked_estimate(ours, theirs, same_layout)
     if theirs.frames - ours.frames > LENGTH_TOLERANCE_S * ours.rate:
         raise _unequal_lengths(ours, theirs)
     return checked(ours, "The reference"), ready

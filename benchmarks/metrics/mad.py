@@ -50,6 +50,10 @@ class Mad:
     def __init__(self, runtime: Runtime) -> None:
         self.embedder = Pretrained("mert-330m", runtime)
 
+    def caveats(self) -> list[str]:
+        """Return what a report must say about how it was computed."""
+        return self.embedder.caveats()
+
     def fingerprint(self) -> str:
         """The seeds, the code and the embedder."""
         code = code_digest(__file__, Path(__file__).with_name("mauve.py"))

@@ -13,9 +13,14 @@ class Pam:
     """PAM as a `SignalMetric`."""
 
     quantities = (Quantity("pam", "PAM", higher_is_better=True, lowest=0, highest=1),)
+    needs_reference = False
 
     def __init__(self, runtime: Runtime) -> None:
         self.embedder = Pretrained("msclap-2023", runtime)
+
+    def caveats(self) -> list[str]:
+        """Return what a report must say about how it was computed."""
+        return self.embedder.caveats()
 
     def fingerprint(self) -> str:
         """The code and the embedder."""

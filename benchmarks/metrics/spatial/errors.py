@@ -7,10 +7,9 @@ does not decide everything. The LFE has no direction and is in no total.
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.metrics.spatial.scene import EDGES_HZ, Scene
+from benchmarks.metrics.spatial.scene import EDGES_HZ, IACC_HZ, Scene
 from benchmarks.metrics.tiles import ACTIVE, Floats, ratio
 
-IACC_HZ = (250, 4000)
 _ILD_HZ = (500, 16_000)
 _SHARE_FLOOR = 1e-4  # -40 dB
 _EAR_FLOOR = 1e-4

@@ -8,17 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.metrics import tiles
-from benchmarks.metrics.fold_down import FoldDown
+from benchmarks.metrics.fold_down import FoldDown, downmix_gains
 from benchmarks.metrics.tiles import FRAMES_PER_SEGMENT, HOP, SIZE, Floats
-from immersiveflow.core.audio import RATE, SILENCE_DBFS, Audio, Source
-from immersiveflow.core.downmix import downmix
+from immersiveflow.core.audio import RATE, SILENCE_DBFS, Source
 from immersiveflow.core.layout import Layout
 from immersiveflow.core.stft import Spectra
 from listening_test.binaural import binaural
+from listening_test.ears import ear_filters
 
 EDGES_HZ = np.array([20, 120, 250, 500, 1000, 2000, 4000, 8000, 16_000, 24_000])
 _BINS = [slice(low, high) for low, high in pairwise(-(-EDGES_HZ * SIZE // RATE))]
 _MAX_LAG = RATE // 1000
+#: The range over which the interaural cross-correlation is averaged.
+IACC_HZ = (250, 4000)
 
 
 @cache
@@ -45,6 +47,23 @@ def _best_correlation(ears: Spectra) -> Floats:
     return np.stack(
         [np.abs((cross[:, bins] @ _lag_phases()[bins]).real).max(axis=1) for bins in _BINS], axis=1
     )
+
+
+@cache
+def _ear_responses(layout: Layout) -> Spectra:
+    """Return ``(speakers, ears, bins)``, up to the top of `IACC_HZ`."""
+    responses = np.fft.rfft(ear_filters(layout, RATE).taps, SIZE)
+    return responses[..., : -(-IACC_HZ[1] * SIZE // RATE)].astype(np.complex64)
+
+
+def _ears_from_spectra(spectra: Spectra, layout: Layout) -> Spectra:
+    """Filter frames that are already transformed, which is close since the head's responses are short."""
+    responses = _ear_responses(layout)
+    top = responses.shape[-1]
+    ears = np.zeros((2, *spectra.shape[1:]), np.complex64)
+    for feed, response in zip(spectra, responses, strict=True):
+        ears[..., :top] += feed[:, :top] * response[:, None]
+    return ears
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +95,22 @@ class Scene:
     fold_down: FoldDown
 
     @classmethod
-    def of(cls, source: Source, frames: int, stereo: Source | None = None) -> "Scene":
-        """Analyse audio at 48 kHz, cut or padded to ``frames``. Only about 10 s are in memory at a time."""
-        layout, ears = source.layout, binaural(source)
+    def of(
+        cls, source: Source, frames: int, stereo: Source | None = None, iacc_only: bool = False
+    ) -> "Scene":
+        """Analyse audio at 48 kHz, cut or padded to ``frames``. Only about 10 s are in memory at a time.
+
+        With ``iacc_only`` the ears are found only in the range of `IACC_HZ`, at a tenth of the cost.
+        """
+        layout, ears = source.layout, None if iacc_only else binaural(source)
         parts, variance, fold_down = [], np.zeros(len(layout)), FoldDown()
         for start, stop in tiles.spans(frames):
             feeds = tiles.read_span(source, start, stop, frames)
             spectra = tiles.span_spectra(feeds)
-            at_ears = tiles.span_spectra(tiles.read_span(ears, start, stop, frames))
+            if ears is None:
+                at_ears = _ears_from_spectra(spectra, layout)
+            else:
+                at_ears = tiles.span_spectra(tiles.read_span(ears, start, stop, frames))
             ear_power = cross_power(at_ears).diagonal(axis1=2, axis2=3)
             groups = tiles.by_group(tiles.tile_power(spectra), layout)
             parts.append((cross_power(spectra), ear_power, _best_correlation(at_ears), groups))
@@ -91,7 +118,7 @@ class Scene:
             length = min(stop, frames) - start
             variance += np.array([row[HOP : HOP + length].var() for row in feeds]) * (length / frames)
             if stereo is not None:
-                folded = downmix(Audio(feeds, RATE, layout)).read(HOP, HOP + length)
+                folded = downmix_gains(layout) @ feeds[:, HOP : HOP + length]
                 fold_down.add(stereo.read(start, start + length), folded)
         cross, ear_power, interaural, groups = map(np.concatenate, zip(*parts, strict=True))
         return cls(layout, cross, ear_power, interaural, groups, variance, fold_down)
