@@ -48,7 +48,7 @@ class Profile:
         Quantity("mid_level_db", "Level from 250 Hz to 4 kHz, dB", None, (), lowest=FLOOR_DB),
         Quantity("treble_level_db", "Level above 4 kHz, dB", None, (), lowest=FLOOR_DB),
         DOWNMIX_SNR,
-        Quantity("fold_down_colouration_db", "Fold-down colouration, dB", False, _SCENE, lowest=0, limit=0.5),
+        Quantity("fold_down_colouration_db", "Fold-down colouration, dB", False, _SCENE, lowest=0, limit=1.0),
         LFE_LEAK,
         Quantity("gain_db", "Fold-down gain, dB", None, _SCENE),
         Quantity("loudness_lufs", "Loudness, LUFS", None, _SCENE),

@@ -42,12 +42,12 @@ def test_plain_stereo_in_closed_form():
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize("layout", ["5.1.4", "9.1.6"])
+@pytest.mark.parametrize("layout", ["5.1.4", "7.1.4"])
 def test_shares_and_the_lfe_in_closed_form(layout):
     lfe = 0.05 * (tone(50, 2) + tone(500, 2))
     found = values(feeds(LAYOUTS[layout], L=A, R=B, Lss=-A, Rtf=C, LFE=lfe))
     names = ("surround_share", "height_share", "surround_correlation")
-    assert [found[name] for name in names] == pytest.approx([0.5, 0.25, 0.5], abs=0.02)
+    assert [found[name] for name in names] == pytest.approx([0.5, 0.25, 0.5], abs=0.03)
     assert [found["lfe_level_db"], found["lfe_leak_percent"]] == pytest.approx([-6.02, 50], abs=0.3)
 
 

@@ -33,7 +33,7 @@ from listening_test.sofa import KEMAR
 _SCENE = ("all",)
 _RENDERER = ("binaural.py", "ears.py", "equalise.py", "sofa.py", "vbap.py")
 
-LFE_LEAK = Quantity("lfe_leak_percent", "LFE leak, %", False, _SCENE, lowest=0, highest=100, limit=25.0)
+LFE_LEAK = Quantity("lfe_leak_percent", "LFE leak, %", False, _SCENE, lowest=0, highest=100, limit=20.0)
 
 
 @cache
