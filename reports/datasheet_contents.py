@@ -1,10 +1,13 @@
 """What a data sheet holds: the list of probes, and each system's values and curves."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 #: A power ratio is never given as less than this. It stands for anything lower, and for none at all.
 FLOOR_DB = -100.0
@@ -46,6 +49,8 @@ SECTIONS = {
     },
 }
 LABELS = {probe: label for section in SECTIONS.values() for probe, label in section.items()}
+#: The probes that have one value for the whole signal. Each of the others has one for each pass.
+OF_BOTH_PASSES = ("latency_ms", "level_change_db", "level_change_deg")
 
 
 def unit_of(probe: str) -> str:
@@ -91,3 +96,33 @@ class Sheet:
     curves: dict[str, Curve] = field(repr=False)
     layout: str
     keeps_waveform: bool
+
+
+@dataclass(frozen=True)
+class DataSheets:
+    """The data sheets of several systems.
+
+    Attributes
+    ----------
+    sheets
+        By system, in the order asked for.
+    problems
+        Why each of the other systems has none.
+    signature
+        What decides the numbers: the release, the signal, the measures and each system.
+    """
+
+    sheets: dict[str, Sheet]
+    problems: dict[str, str]
+    signature: dict[str, str]
+
+    def to_frame(self) -> "DataFrame":
+        """Return the rows of ``probes.csv``, with the columns system, probe, value and unit."""
+        from pandas import DataFrame
+
+        rows = [
+            (system, probe, value, unit_of(probe))
+            for system, sheet in self.sheets.items()
+            for probe, value in sheet.values.items()
+        ]
+        return DataFrame(rows, columns=["system", "probe", "value", "unit"])

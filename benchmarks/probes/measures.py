@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from benchmarks.probes import signal
 from benchmarks.probes.sounds import TOP_HZ, samples
-from immersiveflow.core.audio import RATE, Audio, Samples, load
+from immersiveflow.core.audio import RATE, Audio, Samples, Source, load
 from immersiveflow.core.downmix import downmix
 from immersiveflow.core.stft import transform
 from reports.datasheet_contents import FLOOR_DB, Curve
@@ -31,6 +31,7 @@ _CENTRES_HZ = np.sqrt(_EDGES_HZ[:-1] * (_EDGES_HZ[1:] - 1.0))
 _RIPPLE_FROM_HZ, _LFE_PASS_HZ = 50, 60
 _FRAME, _HOP = 4096, 1024
 _VOICE_BAND_HZ = (200, 4000)
+_WARBLE_FROM_HZ, _WARBLE_SHOWN_HZ = 100, (500, 621)
 
 
 def _db(ratio: ArrayLike) -> Powers:
@@ -62,7 +63,7 @@ class Pass:
         The first sample of the pass.
     """
 
-    output: Audio
+    output: Source
     start: int
     values: dict[str, float] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
@@ -201,13 +202,16 @@ def _pre_echo(played: Pass) -> None:
 def _warble(played: Pass) -> None:
     """Find the power at frequencies that a steady sound does not have, which no fixed filter can make."""
     for probe, part in (("warble_tones_db", "tones"), ("warble_noise_db", "sparse noise")):
-        given, output = (_lines(audio, _hann(RATE))[:, 100:TOP_HZ] for audio in played.steady_second(part))
+        pair = played.steady_second(part)
+        given, output = (_lines(audio, _hann(RATE))[:, _WARBLE_FROM_HZ:TOP_HZ] for audio in pair)
         sent, heard = given.sum(axis=0), output[played.mains].sum(axis=0)
         empty = sent < 1e-9 * sent.max()
         if heard.sum() > _SILENT * sent.sum():
             # The noise's lines hide a third of the spectrum, and as much of what was added.
             hidden = 1 / empty.mean()
             played.values[probe] = float(_db(min(hidden * heard[empty].sum() / heard.sum(), 1)))
+            shown = np.arange(*_WARBLE_SHOWN_HZ)
+            played.curves[part] = Curve.of(shown, _db(heard[shown - _WARBLE_FROM_HZ] / heard.max()))
 
 
 def _response(given: Audio, lines: Powers) -> Powers:
@@ -240,7 +244,7 @@ def _lfe(played: Pass) -> None:
         played.values["lfe_cutoff_hz"] = float(cutoff_hz)
 
 
-def measured_pass(output: Audio, start: int) -> Pass:
+def measured_pass(output: Source, start: int) -> Pass:
     """Return every probe of the pass that starts at a sample of an output at 48 kHz."""
     played = Pass(output, start)
     for step in (_shares, _panning, _pumping, _pre_echo, _warble, _fold_down, _lfe):
