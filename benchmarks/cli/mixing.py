@@ -11,7 +11,9 @@ from immersiveflow.core.errors import BenchError
 
 
 def mix(
-    stems: Annotated[Path, Argument(help="Folder with one folder of stems for each song.")],
+    stems: Annotated[
+        Path, Argument(help="Folder with one folder of stems for each song, or a research set.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="Folder for <song>.wav.")],
     style: Annotated[
         str, Option(metavar="NAME", help="spread, discrete or ambient; varied draws one for each song.")
@@ -38,5 +40,7 @@ def mix(
                 stem if stem == role else f"{stem} as {role}" for stem, role in made.roles.items()
             )
             typer.echo(f"{out / made.path.name}: {made.style}, {made.loudness_lufs:.1f} LUFS; {roles}")
+            for file, reason in made.skipped.items():
+                typer.echo(f"  Skipped {file}: {reason}.")
     if any(isinstance(made, BenchError) for made in mixes.values()):
         raise typer.Exit(options.INCOMPLETE)

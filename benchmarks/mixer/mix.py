@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from benchmarks.execution import Listener, Workers
-from benchmarks.mixer.stems import Role, find_songs, find_stems, role_of
+from benchmarks.mixer.stem_sets import decoded_stems, described_stems, is_stem_file
+from benchmarks.mixer.stems import Role, audio_in, find_songs, find_stems, role_of
 from benchmarks.mixer.styles import VARIED, drawn_style
 from immersiveflow.core.audio import blocks, peak
 from immersiveflow.core.audiofile import AudioFile, open_audio, open_stereo, require_replaceable, write_audio
@@ -26,12 +27,23 @@ _MARGIN_DB = 0.1  # under the ceiling, so that a run never turns a mix down
 
 @dataclass(frozen=True)
 class Mix:
-    """A finished reference, with the instrument that each stem was taken for, and the style used."""
+    """A finished reference.
+
+    Attributes
+    ----------
+    roles
+        The kind of instrument that each stem was taken for.
+    style
+        The style used, which is never ``varied``.
+    skipped
+        The song's files that were not mixed, each with the reason.
+    """
 
     path: Path
     loudness_lufs: float
     roles: dict[str, Role]
     style: str
+    skipped: dict[str, str] = field(default_factory=dict)
 
 
 def mixer_digest() -> str:
@@ -39,9 +51,51 @@ def mixer_digest() -> str:
     return digest(code_digest(Path(__file__).parent), core_digest())[:SHORT]
 
 
-def open_stems(folder: Path) -> dict[str, AudioFile]:
-    """A song's stems, each checked to be mono or stereo."""
-    return {name: open_stereo(path, or_mono=True) for name, path in find_stems(folder).items()}
+def _read_song(path: Path, cache: Cache) -> tuple[dict[str, AudioFile], dict[str, str]]:
+    """Return a song's true stems, and the reason for which each of its other files is skipped."""
+    cache.require_work()
+    from benchmarks.mixer.mixdowns import find_repeats
+
+    if is_stem_file(path):
+        return decoded_stems(path, cache), {"stream 0": "it is the mixture"}
+    paths = find_stems(path)
+    files = {name: open_stereo(file, or_mono=True) for name, file in paths.items()}
+    if described_stems(path):
+        repeats, reason = {}, "its data set does not count it among the stems"
+    else:
+        repeats, reason = find_repeats(path, files, cache), "it is named as a mixdown"
+    skipped = {file: reason for file in audio_in(path) if file not in paths.values()}
+    skipped |= {paths[name]: why for name, why in repeats.items()}
+    return (
+        {name: file for name, file in files.items() if name not in repeats},
+        {file.relative_to(path).as_posix(): why for file, why in sorted(skipped.items())},
+    )
+
+
+def open_stems(song: Path, cache: Cache | None = None) -> dict[str, AudioFile]:
+    """Open a song's stems, less any mixdown, submix or copy of the others.
+
+    Parameters
+    ----------
+    song
+        One of the paths that `benchmarks.mixer.stems.find_songs` returns.
+    cache
+        Remembers what the files were found to be, and holds the stems of a ``.stem.mp4`` file.
+        By default it is the user's.
+
+    Raises
+    ------
+    InputError
+        If a file is neither mono nor stereo, or if it is unclear whether one repeats the others.
+
+    Examples
+    --------
+    >>> from benchmarks.demo import STEMS
+    >>> list(open_stems(STEMS / "feelings"))
+    ['backing', 'guitar']
+    """
+    # This is allowed in a lookup too, as a job needs its stems to know its own key.
+    return _read_song(song, replace(cache or Cache.default(), lookup_only=False))[0]
 
 
 def _surround(layout: str | Layout) -> Layout:
@@ -110,7 +164,7 @@ def mix(
     Parameters
     ----------
     stems
-        A folder that holds one folder of stems for each song.
+        A folder that holds one folder of stems for each song, or a research set.
     out
         The folder to write to. Only files that this function wrote are replaced.
     seed
@@ -129,6 +183,11 @@ def mix(
     dict
         Each song's `Mix`, or the error that stopped that song.
 
+    Raises
+    ------
+    InputError
+        Before anything is written, if a stem cannot be read, or if it is unclear whether a file is a stem.
+
     Examples
     --------
     >>> from benchmarks.demo import STEMS
@@ -137,7 +196,7 @@ def mix(
     """
     drawn_style(style, seed)  # an unknown style is refused before any work
     layout = _surround(layout)
-    songs = {name: open_stems(folder) for name, folder in find_songs(Path(stems)).items()}
+    songs = find_songs(Path(stems))
     targets = {name: Path(out).absolute() / f"{name}.wav" for name in songs}
     if Path(out).resolve().is_relative_to(Path(stems).resolve()):
         raise InputError(
@@ -147,4 +206,12 @@ def mix(
         require_replaceable(target, MIXED_TAG, layout)
     job = partial(mix_song, style=style, layout=layout)
     with Workers(workers, listener) as pool:
-        return pool.run("Mixing", {name: partial(job, songs[name], targets[name], seed) for name in songs})
+        found = pool.run("Checking stems", {name: partial(_read_song, path) for name, path in songs.items()})
+        read = {name: song for name, song in found.items() if not isinstance(song, BenchError)}
+        if len(read) < len(found):
+            raise InputError("\n".join(str(found[name]) for name in found if name not in read))
+        mixes = pool.run("Mixing", {name: partial(job, read[name][0], targets[name], seed) for name in songs})
+    return {
+        name: replace(made, skipped=read[name][1]) if isinstance(made, Mix) else made
+        for name, made in mixes.items()
+    }
