@@ -203,7 +203,7 @@ def mix(
             f"{out} is inside {stems}, where its mixes would be taken for stems. Choose another --out."
         )
     for target in targets.values():
-        require_replaceable(target, MIXED_TAG, layout)
+        require_replaceable(target, MIXED_TAG)
     job = partial(mix_song, style=style, layout=layout)
     with Workers(workers, listener) as pool:
         found = pool.run("Checking stems", {name: partial(_read_song, path) for name, path in songs.items()})

@@ -111,7 +111,7 @@ def _orbit(
     half = _ORBIT_HALF_WIDTH_DEG if feeds.shape[1] == 2 else 0
     turn = np.array([_at(layout, feeds, (at + half, at - half), elevation_deg) for at in azimuths])
     keys = np.arange(math.ceil(seconds / step_s) + 1)
-    return keys * step_s, turn[keys % _ORBIT_STEPS]
+    return np.asarray(keys * step_s, dtype=float), turn[keys % _ORBIT_STEPS]
 
 
 def _opening(sections: list[Section], closed: Floats, opened: Floats) -> tuple[Floats, Floats]:

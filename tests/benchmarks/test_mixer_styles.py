@@ -99,3 +99,10 @@ def test_every_speaker_of_a_layout_gets_its_own_reverb(style, layout):
     assert audio.layout == LAYOUTS[layout]
     around = audio.samples[4:]
     assert np.abs(np.corrcoef(around) - np.eye(len(around))).max() < 0.1
+
+
+def test_a_mix_can_be_made_again_in_another_layout():
+    write_audio("stems/song/vocals.wav", noise(0.5, layout=MONO))
+    for layout in ("9.1.6", "5.1.2"):
+        made = mix("stems", "out", layout=layout, workers=1)["song"]
+        assert open_audio(made.path).layout == LAYOUTS[layout]
