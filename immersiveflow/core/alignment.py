@@ -1,4 +1,4 @@
-"""One delay for a whole render, from its fold-down against the stereo input.
+"""Measuring a render's delay, by comparing its stereo fold-down with the input.
 
 The method is cross-correlation with the phase transform (Knapp and Carter, 1976). Whitening stops a bass
 note or a drum loop from passing for a waveform match.
@@ -31,14 +31,33 @@ def _mid(stereo: Source, start: int, stop: int) -> Samples:
 
 
 def _on_a_grid(delay: float, rate: int) -> float:
-    """Latency is whole samples: at 48 kHz, or else at the render's own rate."""
+    """Round a delay to whole samples at 48 kHz or at the render's own rate, whichever is nearer."""
     return min(round(delay), round(delay * rate / RATE) * RATE / rate, key=lambda near: abs(near - delay))
 
 
 def estimate_delay(stereo: Source, render: Source) -> float | None:
-    """By how many samples at 48 kHz a render is late (early if negative); None unless one delay stands out.
+    """Return by how many samples at 48 kHz a render is late, up to `MAX_DELAY` either way.
 
-    The stereo is at 48 kHz. The middle minute of a longer song is used.
+    Parameters
+    ----------
+    stereo
+        The input, at 48 kHz. Of a song longer than a minute, the middle minute is used.
+    render
+        The output, in any layout and at any rate.
+
+    Returns
+    -------
+    float or None
+        Negative if the render is early. It is None if no one delay stands out, as when a system keeps
+        nothing of the input's waveform.
+
+    Examples
+    --------
+    >>> from immersiveflow.core.audio import Audio
+    >>> from immersiveflow.core.layout import STEREO
+    >>> stereo = Audio(np.random.default_rng(0).standard_normal((2, RATE)), RATE, STEREO)
+    >>> estimate_delay(stereo, Audio(stereo.read(-100, RATE), RATE, STEREO))
+    100
     """
     rate, render = render.rate, resampled(render)
     length = max(stereo.frames, min(render.frames, stereo.frames + MAX_DELAY))

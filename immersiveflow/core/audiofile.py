@@ -1,6 +1,7 @@
 """Audio files, read and written by channel name."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from immersiveflow.core.decoding import decoder, seek
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import AmbiguousOrderError, InputError
 from immersiveflow.core.files import Stamp, replacing
-from immersiveflow.core.header import channel_mask, finish_wav, mask_names, read_header
+from immersiveflow.core.header import Header, channel_mask, finish_wav, mask_names, read_header
 from immersiveflow.core.layout import (
     ALL_SPEAKERS,
     LAYOUTS,
@@ -69,7 +70,7 @@ class AudioFile:
     step: float = 0.0
     parts: tuple["AudioFile", ...] = ()
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         """The speaker behind each row that `read` returns."""
         return layout_of(self.stored)
@@ -179,6 +180,16 @@ def _open_plain(path: Path, *layouts: Layout) -> AudioFile:
     return open_audio(path)
 
 
+def require_usable(path: Path, header: Header, rate: int, frames: int) -> None:
+    """Raise `InputError` if a file is cut short, or if its rate or its length is past our limits."""
+    if not header.whole:
+        raise InputError(f"{path} is truncated: its size differs from its header's. Copy or export it again.")
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise InputError(f"{path} has a rate of {rate} Hz; the limits are {MIN_RATE} and {MAX_RATE} Hz.")
+    if not 0 < frames <= MAX_DURATION_S * rate:
+        raise InputError(f"{path} lasts {frames / rate:g} s; expected more than 0, up to {MAX_DURATION_S} s.")
+
+
 def open_stereo(path: Path | str, *, or_mono: bool = False) -> AudioFile:
     """Open a file that must be stereo, or with ``or_mono`` mono too. Any other raises `InputError`."""
     return _open_plain(Path(path), *([MONO] if or_mono else []), STEREO)
@@ -225,12 +236,7 @@ def open_audio(path: Path | str, order: Order | None = None, *, override: bool =
             f"{path} is an ADM master, whose tracks are not speaker feeds. Re-render it in your DAW, "
             f"or with `bench adm MASTER OUT.wav`."
         )
-    if not header.whole:
-        raise InputError(f"{path} is truncated: its size differs from its header's. Copy or export it again.")
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise InputError(f"{path} has a rate of {rate} Hz; the limits are {MIN_RATE} and {MAX_RATE} Hz.")
-    if not 0 < frames <= MAX_DURATION_S * rate:
-        raise InputError(f"{path} lasts {frames / rate:g} s; expected more than 0, up to {MAX_DURATION_S} s.")
+    require_usable(path, header, rate, frames)
     stored, how = _stored_names(path, channels, header.names, order, override)
     return AudioFile(path, rate, frames, stored, how, comment, stamp, step)
 

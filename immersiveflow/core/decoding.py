@@ -1,4 +1,4 @@
-"""libsndfile, with its gaps filled: BW64, exact seeking, and errors that name the file."""
+"""Decoding with libsndfile, to which this adds BW64, exact seeking, and errors that name the file."""
 
 import io
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class _Bw64AsRf64(io.FileIO):
 
 @contextmanager
 def decoder(path: Path) -> Iterator[soundfile.SoundFile]:
-    """A file opened for reading, with its channels as it stores them."""
+    """Open a file for reading, with its channels in their stored order. Any failure raises `InputError`."""
     try:
         with ExitStack() as stack:
             with path.open("rb") as file:
@@ -40,7 +40,7 @@ def decoder(path: Path) -> Iterator[soundfile.SoundFile]:
 
 
 def seek(file: soundfile.SoundFile, frame: int) -> None:
-    """Seek exactly. libsndfile misses by some samples in an Ogg file's last page, so that is decoded."""
+    """Move to a frame. libsndfile seeks inexactly in an Ogg file's last page, so that page is decoded."""
     safe = min(frame, max(file.frames - _OGG_PAGE_FRAMES, 0)) if file.format == "OGG" else frame
     file.seek(safe)
     file.read(frame - safe, dtype="float32")

@@ -38,5 +38,15 @@ class _Resampled:
 
 
 def resampled(source: Source, rate: int = RATE) -> Source:
-    """A source at another rate; the source itself if it is at that rate."""
+    """Return a source at another rate, in Hz, with no delay. One at that rate is returned as it is.
+
+    Nothing is computed until a span is read.
+
+    Examples
+    --------
+    >>> from immersiveflow.core.audio import Audio
+    >>> from immersiveflow.core.layout import STEREO
+    >>> resampled(Audio(np.zeros((2, 44_100)), 44_100, STEREO)).frames
+    48000
+    """
     return source if source.rate == rate else _Resampled(source, rate)

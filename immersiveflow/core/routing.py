@@ -15,6 +15,8 @@ class Route:
 
     Attributes
     ----------
+    source, target
+        The names of the two channels.
     taps
         A gain, or an impulse response.
     delay
@@ -29,7 +31,16 @@ class Route:
 
 @dataclass(frozen=True, eq=False)
 class Routed:
-    """A source sent through routes, which add up. Channels that no route reaches are silent."""
+    """A `Source` made by sending another through routes. Channels that no route reaches are silent.
+
+    Examples
+    --------
+    >>> from immersiveflow.core.audio import Audio
+    >>> from immersiveflow.core.layout import MONO, STEREO
+    >>> stereo = Audio([[1, 0, 0], [1, 0, 0]], 48_000, STEREO)
+    >>> Routed(stereo, MONO, (Route("L", "C", 0.5), Route("R", "C", delay=2))).read(0, 3)
+    array([[0.5, 0. , 1. ]], dtype=float32)
+    """
 
     source: Source
     layout: Layout
@@ -46,7 +57,7 @@ class Routed:
         return self.source.frames
 
     def read(self, start: int, stop: int) -> Samples:
-        """A span, equal within rounding to the same part of any longer span."""
+        """Return a span. Within rounding, it equals the same part of any longer span."""
         first = start - max(route.delay + np.size(route.taps) - 1 for route in self.routes)
         inputs = self.source.read(first, stop - min(route.delay for route in self.routes))
         outputs = np.zeros((len(self.layout), stop - start), dtype=np.float32)
@@ -82,7 +93,7 @@ class Mixed:
         return max(source.frames for source in self.sources)
 
     def read(self, start: int, stop: int) -> Samples:
-        """A span of the sum."""
+        """Return a span of the sum."""
         total = self.sources[0].read(start, stop)
         for source in self.sources[1:]:
             total += source.read(start, stop)
@@ -98,7 +109,19 @@ def _filtered(signal: Samples, taps: Samples) -> Samples:
 
 
 def placed(source: Source, layout: Layout, gain: float = 1.0, delay: int = 0) -> Source:
-    """A source's channels on the speakers of the same name in a wider layout, scaled and delayed."""
+    """Put a source's channels on the speakers of the same name in a layout that has them all.
+
+    Parameters
+    ----------
+    source
+        The audio. If ``layout`` may lack some of its speakers, use `immersiveflow.core.downmix.folded`.
+    layout
+        The result's layout. Its other speakers are silent.
+    gain
+        A factor for every channel.
+    delay
+        In samples; negative to advance.
+    """
     if (source.layout, gain, delay) == (layout, 1.0, 0):
         return source
     return Routed(source, layout, tuple(Route(name, name, gain, delay) for name in source.layout.names))

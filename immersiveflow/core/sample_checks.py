@@ -28,16 +28,18 @@ _FEWEST_EXCERPTS, _MOST_EXCERPTS, _EXCERPTS_A_SECOND = 32, 256, 2
 _BANDS, _TOP_HZ = 11, 22_000
 _FIRST_MIDDLE_BAND, _FIRST_TOP_BAND = 3, 7  # from 6 kHz and from 14 kHz
 _FLAT_DITHER_POWER = _STEP_16**2 / 4
-_MIN_RISE_DB = 10  # sloped dither rises by 4 dB, and SoX's mildest noise shaping by more than 20
-_SHAPED_DB = (3, 60)  # quieter noise changes no score, and louder noise is content
+_MIN_RISE_DB = 10  # sloped dither rises by 4 dB, and violet noise by 7
+_MIN_STEEP_RISE_DB = 5  # within two bands, for where music hides the rest; bright hiss rises by under 3
+_HARMLESS_DB, _CONTENT_DB = 6, 60  # quieter noise changes no score, and louder noise is no dither
 _STEADY_DB = 3
 
-_MAX_STEP = 1.5 * _STEP_16
+_MAX_STEP = 2.5 * _STEP_16  # 15 bits lower ViSQOL by up to 0.02, and 14 bits by up to 0.11
 _FEWEST_VALUES = 5  # pulses and square waves have fewer
 
 _MIN_CLIP_LEVEL = 0.05
 _FLAT = 1e-4  # how far below the peak a flat top may lie, as a share of it
 _CORNER = 3e-3  # how far the waveform falls within two samples of a flat top; a smooth crest falls less
+_MIN_CORNER = 32 * _STEP_16  # more than dither can make
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,17 @@ class SampleChecks:
     zeroed_s: float = 0.0
 
 
-def check_samples(file: AudioFile, cache: Cache) -> SampleChecks:
+@dataclass(frozen=True)
+class _Scan:
+    """A file's measurements. ``steps`` and ``shaped_db`` have one value for each channel."""
+
+    steps: list[float]
+    shaped_db: list[float]
+    clipped_samples: int
+    zeroed_s: float
+
+
+def check_samples(file: AudioFile, cache: Cache, gain_db: float = 0.0) -> SampleChecks:
     """Read a file once through, and report the faults of its export.
 
     Parameters
@@ -68,6 +80,9 @@ def check_samples(file: AudioFile, cache: Cache) -> SampleChecks:
         A reference or a render.
     cache
         It remembers the result for as long as the file is untouched.
+    gain_db
+        How much louder a render is than its reference. ViSQOL matches their levels, so the noise of a
+        quiet render counts for more.
 
     Examples
     --------
@@ -78,11 +93,30 @@ def check_samples(file: AudioFile, cache: Cache) -> SampleChecks:
     >>> check_samples(open_audio("loud.wav"), Cache.default())
     SampleChecks(noise='', clipped_samples=34000, zeroed_s=0.0)
     """
-    question = ("sample checks", str(file.path), file.stored, core_digest())
-    return SampleChecks(**cache.about_file(file.stamp, question, lambda: asdict(_scan(file))))
+    question = ("sample checks", file.stored, core_digest())
+    scan = _Scan(**cache.about_file(file.stamp, question, lambda: asdict(_scan(file))))
+    return SampleChecks(_noise(file, scan, gain_db), scan.clipped_samples, scan.zeroed_s)
 
 
-def _scan(file: AudioFile) -> SampleChecks:
+def _noise(file: AudioFile, scan: _Scan, gain_db: float) -> str:
+    """Describe the noise that would change a file's scores; empty if there is none."""
+    fix = "Export it again from the original, in 32-bit float or 24 bits."
+    if (step := max(scan.steps)) > _MAX_STEP * 10 ** (gain_db / 20):
+        quiet = f" and is {-gain_db:.0f} dB quieter than its reference" if step <= _MAX_STEP else ""
+        return (
+            f"{file.path} has the resolution of {1 - np.log2(step):.0f}-bit audio{quiet}, so ViSQOL would "
+            f"score the noise of its coarse samples with the music. {fix}"
+        )
+    if max(scan.shaped_db) > _HARMLESS_DB + gain_db:
+        return (
+            f"{file.path} holds noise-shaped dither (see channel "
+            f"{file.layout.names[np.argmax(scan.shaped_db)]} above 15 kHz), which ViSQOL would score with "
+            f"the music. Saving that file at more bits does not remove it. {fix}"
+        )
+    return ""
+
+
+def _scan(file: AudioFile) -> _Scan:
     length = round(_EXCERPT_S * file.rate)
     count = np.clip(_EXCERPTS_A_SECOND * file.frames // file.rate, _FEWEST_EXCERPTS, _MOST_EXCERPTS)
     spacing = max(file.frames // count, length)
@@ -96,36 +130,19 @@ def _scan(file: AudioFile) -> SampleChecks:
         if file.mutes_dither:
             muted_at = dither.mute_dither(span, file.rate, file.step) * dither.BLOCK % _READ
             zeroed += int(np.minimum(inside - muted_at, dither.BLOCK).sum())
-    noise = _noise(file, np.stack(excerpts, axis=1)) if excerpts else ""
-    return SampleChecks(noise, clipped, zeroed / file.rate)
+    channels = np.stack(excerpts, axis=1) if excerpts else np.zeros((len(file.stored), 0, length), np.float32)
+    shaped_db = [_shaped_db(channel[channel.any(axis=1)], file.rate) for channel in channels]
+    return _Scan(list(map(_step, channels)), shaped_db, clipped, zeroed / file.rate)
 
 
-def _noise(file: AudioFile, excerpts: Samples) -> str:
-    """Describe the first channel's noise that would change scores, from ``(channels, excerpts, samples)``."""
-    fix = "Export it again from the original, in 32-bit float or 24 bits."
-    for name, channel in zip(file.layout.names, excerpts, strict=True):
-        if (step := _step(channel)) > _MAX_STEP:
-            return (
-                f"{file.path} has the resolution of {1 - np.log2(step):.0f}-bit audio in channel {name}, "
-                f"and ViSQOL would score the noise of its coarse samples with the music. {fix}"
-            )
-        if _is_shaped(_band_levels_db(channel[channel.any(axis=1)], file.rate)):
-            return (
-                f"{file.path} holds noise-shaped dither, found in channel {name}. ViSQOL would "
-                f"score it with the music, and saving that file at more bits does not remove it. {fix}"
-            )
-    return ""
-
-
-def _step(channel: Samples) -> float:
-    """Return the step of the grid that the samples lie on, at any gain; 0 if there is no such grid."""
-    gaps = np.diff(np.unique(channel[:, ::4]))
+def _step(excerpts: Samples) -> float:
+    """Return the step of the grid on which a channel's samples lie, at any gain; 0 if there is no grid."""
+    gaps = np.diff(np.unique(excerpts[:, ::4])).astype(np.float64)
     if len(gaps) + 1 < _FEWEST_VALUES:
         return 0.0
-    steps = gaps / np.float64(gaps.min())
-    return (
-        float(gaps.min()) if np.median(np.abs(steps - steps.round())) < 0.01 and np.median(steps) < 9 else 0.0
-    )
+    steps = gaps / gaps.min()
+    # Among the many values of fine samples, the least gap is small by chance and divides no others.
+    return float(gaps.min()) if np.median(np.abs(steps - steps.round())) < 0.01 else 0.0
 
 
 def _band_levels_db(excerpts: Samples, rate: int) -> NDArray[np.float64]:
@@ -138,17 +155,25 @@ def _band_levels_db(excerpts: Samples, rate: int) -> NDArray[np.float64]:
     return np.asarray(10 * np.log10(mean / _FLAT_DITHER_POWER + 1e-12), dtype=np.float64)
 
 
-def _is_shaped(levels_db: NDArray[np.float64]) -> bool:
-    """Whether the noise floor is steady and climbs steeply at the top, as neither hiss nor music does."""
-    if not len(levels_db):
-        return False
-    lowest, floor = np.quantile(levels_db, [0.05, 0.3], axis=0)
-    return any(
-        _SHAPED_DB[0] < floor[band] < _SHAPED_DB[1]
-        and floor[band] - lowest[band] < _STEADY_DB
-        and floor[band] - floor[_FIRST_MIDDLE_BAND:band].min() > _MIN_RISE_DB
+def _shaped_db(excerpts: Samples, rate: int) -> float:
+    """Return the level of a channel's shaped dither at its strongest; minus infinity if there is none.
+
+    It shows as a noise floor that is steady and climbs steeply at the top, as neither hiss nor music does.
+    """
+    if not len(excerpts):
+        return -np.inf
+    lowest, floor = np.quantile(_band_levels_db(excerpts, rate), [0.05, 0.3], axis=0)
+    shaped = [
+        float(floor[band])
         for band in range(_FIRST_TOP_BAND, _BANDS)
-    )
+        if floor[band] < _CONTENT_DB
+        and floor[band] - lowest[band] < _STEADY_DB
+        and (
+            floor[band] - floor[_FIRST_MIDDLE_BAND:band].min() > _MIN_RISE_DB
+            or floor[band] - floor[band - 2 : band].min() > _MIN_STEEP_RISE_DB
+        )
+    ]
+    return max(shaped, default=-np.inf)
 
 
 def _clipped_samples(channel: Samples) -> int:
@@ -164,4 +189,4 @@ def _clipped_samples(channel: Samples) -> int:
     starts = at_peak[is_first]
     lengths = np.diff(np.flatnonzero(is_first), append=len(at_peak))
     climbs = np.abs(channel[starts] - channel[np.maximum(starts - 2, 0)])
-    return int(lengths[(lengths >= 3) & (climbs > _CORNER * level)].sum())
+    return int(lengths[(lengths >= 3) & (climbs > max(_CORNER * level, _MIN_CORNER))].sum())

@@ -36,12 +36,29 @@ def spectra(source: Source, hop: int, first: int, last: int) -> Spectra:
 
 
 def frames_over(start: int, stop: int, hop: int) -> tuple[int, int]:
-    """The range of frames that a span of samples needs."""
+    """Return the ``first`` and ``last`` to give to `spectra`, to cover the samples from start to stop."""
     return start // hop, stop // hop + 2
 
 
 def overlap_add(channel: Spectra, first: int, start: int, stop: int) -> Samples:
-    """A span of one channel, from its ``(frames, bins)``, of which the earliest is frame ``first``."""
+    """Turn one channel's spectra back into the samples from ``start`` to ``stop``.
+
+    Parameters
+    ----------
+    channel
+        ``(frames, bins)``, as one row of the result of `spectra`.
+    first
+        The number of its earliest frame.
+
+    Examples
+    --------
+    >>> from immersiveflow.core.audio import Audio
+    >>> from immersiveflow.core.layout import MONO
+    >>> ramp = Audio(np.arange(100)[None], 48_000, MONO)
+    >>> first, last = frames_over(40, 43, hop=16)
+    >>> overlap_add(spectra(ramp, 16, first, last)[0], first, 40, 43).round()
+    array([40., 41., 42.], dtype=float32)
+    """
     hop = channel.shape[1] - 1
     frames = fft.irfft(channel) * _window(hop)
     return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[start - first * hop : stop - first * hop]
