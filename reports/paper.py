@@ -3,6 +3,9 @@
 They were measured by the paper's authors on private music. Reports show them only as a labelled aside.
 """
 
+from immersiveflow.core.layout import LAYOUTS
+
+CHANNELS = LAYOUTS["7.1.4"].names
 #: Table 1 as printed: for each metric and system, the twelve channels.
 TABLE_1 = {
     "ViSQOL ↑": {

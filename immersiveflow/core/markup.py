@@ -79,7 +79,7 @@ def _html_name(text: str) -> Markup:
 
 
 def _html_prose(text: str) -> Markup:
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def html_templates(package: str) -> Environment:

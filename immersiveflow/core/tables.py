@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 _FORMULA_STARTS = ("=", "+", "-", "@")
 #: The widths of a two-column page, of the gap between a table's columns and of a narrow letter, in digits.
 _PAGE, _GAP, _NARROW = 124, 1.5, 0.6
+#: The width past which a cell's text takes more lines, in digits, and the heights of a page and a header.
+_LONGEST, _PAGE_LINES, _HEADER_LINES = 28, 58, 3
+_LAST_LATIN = "\u024f"
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Table:
         Its parts, one under the other. A frame's index labels its rows, and the index's names head those
         labels. With two levels, the first groups the rows. A cell is a `Number`, text or None.
     caption, title, notes
-        Plain text. Only Markdown shows the title, as a heading.
+        Plain text, but for code between backticks in a note. Only Markdown shows the title, as a heading.
     """
 
     frames: Sequence[DataFrame]
@@ -103,9 +107,18 @@ def _grid(frame: DataFrame, text: Callable[[str], str], number: Callable[[Number
     return [list(map(cell, row)) for row in ([*frame.index.names, *map(str, frame.columns)], *rows)]
 
 
+def _with_code(note: str, text: Callable[[str], str], code: Callable[[str], str]) -> str:
+    """Return a note as markup, with what stands between backticks as code."""
+    pieces = re.split(r"(\s+|`[^`\n]+`)", note)
+    return "".join(
+        code(piece[1:-1]) if index % 2 and piece[0] == "`" else " " if index % 2 else text(piece)
+        for index, piece in enumerate(pieces)
+    )
+
+
 def _markdown_number(number: Number) -> str:
     digits = f"**{number.text}**" if number.bold else number.text
-    return digits + number.mark + (f" ({number.interval})" if number.interval else "")
+    return digits + markdown_text(number.mark) + (f" ({number.interval})" if number.interval else "")
 
 
 def _markdown_frame(frame: DataFrame) -> str:
@@ -139,7 +152,7 @@ def markdown(*tables: Table) -> str:
             table.title and f"### {markdown_text(table.title)}",
             markdown_text(table.caption),
             *map(_markdown_frame, table.frames),
-            "\n".join(f"- {markdown_text(note)}" for note in table.notes),
+            "\n".join(f"- {_with_code(note, markdown_text, '`{}`'.format)}" for note in table.notes),
         ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -168,29 +181,50 @@ def _two_lines(heading: str) -> list[str]:
 
 
 def _latex_heading(heading: str) -> str:
+    if _width(max(_two_lines(heading), key=len)) > _LONGEST:
+        return _latex_cell(heading)
     lines = list(map(latex_text, _two_lines(heading)))
     return r"\shortstack[r]{\strut " + r"\\\strut ".join(lines) + "}" if lines[1:] else lines[0]
 
 
 def _width(text: str) -> float:
-    return sum(_NARROW if letter in " .,-()il" else 1 if letter.isascii() else 2 for letter in text)
+    """Return about how many digits wide a text is set, with a letter of another script as its code point."""
+    foreign = sum(letter.isalpha() and letter > _LAST_LATIN for letter in text)
+    return sum(_NARROW if letter in " .,-()il" else 1 for letter in text) + 8 * foreign
 
 
-def _page_wide(frame: DataFrame) -> Iterator[DataFrame]:
-    """Yield a frame's columns in parts that each fit across a page."""
+def _latex_cell(text: str) -> str:
+    """Return a cell's text. If it is long it goes in a box, in which a line may end after any letter."""
+    if _width(text) <= _LONGEST:
+        return latex_text(text)
+    letters = (latex_text(letter) or " " * letter.isspace() for letter in unicodedata.normalize("NFC", text))
+    return rf"\parbox[t]{{{4 * _LONGEST}pt}}{{\raggedright " + r"\hspace{0pt}".join(letters) + r"\strut}"
+
+
+def _page_sized(frame: DataFrame) -> Iterator[tuple[DataFrame, int]]:
+    """Yield a frame in parts that each fit on a page, with the height of each in lines."""
     header, *rows = _grid(frame, str, lambda number: f"{number.text}{number.interval}")
     header = [max(_two_lines(heading), key=len) for heading in header]
-    widths = [_GAP + max(map(_width, column)) for column in zip(header, *rows, strict=True)]
-    labels, first = frame.index.nlevels, 0
-    for column in range(1, frame.shape[1]):
-        if sum(widths[:labels]) + sum(widths[labels + first : labels + column + 1]) > _PAGE:
-            yield frame.iloc[:, first:column]
-            first = column
-    yield frame.iloc[:, first:]
+    widths = [_GAP + min(max(map(_width, column)), _LONGEST) for column in zip(header, *rows, strict=True)]
+    heights = [max(math.ceil(_width(cell) / _LONGEST) for cell in row) for row in rows]
+    labels = frame.index.nlevels
+    for columns in _runs(widths[labels:], _PAGE - sum(widths[:labels])):
+        for lines in _runs(heights, _PAGE_LINES - _HEADER_LINES):
+            yield frame.iloc[lines, columns], _HEADER_LINES + sum(heights[lines])
+
+
+def _runs(sizes: Sequence[float], room: float) -> Iterator[slice]:
+    """Yield the longest runs of sizes that fit in some room. Each has at least one."""
+    first = 0
+    for last in range(1, len(sizes)):
+        if sum(sizes[first : last + 1]) > room:
+            yield slice(first, last)
+            first = last
+    yield slice(first, None)
 
 
 def _tabular(frame: DataFrame) -> Iterator[str]:
-    (header, *rows), labels = _grid(frame, latex_text, _latex_number), frame.index.nlevels
+    (header, *rows), labels = _grid(frame, _latex_cell, _latex_number), frame.index.nlevels
     yield rf"\begin{{tabular}}{{{'l' * labels}{'r' * frame.shape[1]}}}"
     yield r"\hline"
     yield " & ".join([*header[:labels], *(_latex_heading(str(name)) for name in frame.columns)]) + r" \\"
@@ -202,6 +236,23 @@ def _tabular(frame: DataFrame) -> Iterator[str]:
     yield r"\end{tabular}\par\smallskip"
 
 
+def _floats(table: Table) -> Iterator[list[str]]:
+    """Yield the contents of each of a table's floats. A float cannot run over to the next page."""
+    notes = [
+        _with_code(note, latex_text, lambda code: rf"\texttt{{{latex_text(code)}}}") for note in table.notes
+    ]
+    parts = [(list(_tabular(part)), lines) for frame in table.frames for part, lines in _page_sized(frame)]
+    parts.append(([r"\raggedright", *notes], math.ceil(_width(" ".join(table.notes)) / _PAGE)))
+    for run in _runs([lines for _, lines in parts], _PAGE_LINES):
+        yield [
+            r"\textit{Continued.}\par"
+            if run.start
+            else rf"\caption{{{latex_text(table.caption)}}}\smallskip",
+            r"\scriptsize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.1}",
+            *(line for part, _ in parts[run] for line in part),
+        ]
+
+
 def _stand_in(letter: str) -> str:
     """Return TeX that makes pdfLaTeX print the code of a letter that it lacks, instead of stopping."""
     name = rf"u8:\detokenize{{{letter}}}\endcsname"
@@ -211,8 +262,8 @@ def _stand_in(letter: str) -> str:
 def latex(*tables: Table) -> str:
     r"""Return tables as floats to ``\input`` into a paper. They need no package.
 
-    Columns that would not fit across a two-column page continue below. Letters that the document cannot set,
-    such as Japanese under plain pdfLaTeX, are printed as their code points.
+    Columns that would not fit across a two-column page continue below, and rows in another float. Letters
+    that the document cannot set, such as Japanese under plain pdfLaTeX, are printed as their code points.
 
     Examples
     --------
@@ -222,14 +273,7 @@ def latex(*tables: Table) -> str:
     True
     """
     lines = []
-    for table in tables:
-        body = [
-            rf"\caption{{{latex_text(table.caption)}}}",
-            r"\scriptsize\setlength{\tabcolsep}{3pt}",
-            *(line for frame in table.frames for part in _page_wide(frame) for line in _tabular(part)),
-            r"\raggedright",
-            *map(latex_text, table.notes),
-        ]
+    for body in (body for table in tables for body in _floats(table)):
         letters = sorted({letter for letter in "".join(body) if not letter.isascii()})
         lines += [r"\begin{table*}", r"\centering", *map(_stand_in, letters), *body, r"\end{table*}"]
     return "\n".join(lines) + "\n"
