@@ -8,29 +8,21 @@ from immersiveflow.core.layout import SURROUND_714, Layout, Speaker
 from listening_test.sofa import Floats, unit_vectors
 from listening_test.vbap import Triangulation
 
+_NEGLIGIBLE = 1e-5
+
 
 def _directions(speakers: list[Speaker]) -> Floats:
     return unit_vectors([s.azimuth_deg for s in speakers], [s.elevation_deg for s in speakers])
 
 
-class _Hull(Triangulation):
-    def pan(self, target: Floats) -> tuple[np.ndarray, Floats]:
-        side = -1 if target[1] < 0 else 1
-        corners, inverses = self._sides[side]
-        candidates = (target * [1, side, 1]) @ inverses
-        best = candidates.min(axis=1).argmax()
-        used = candidates[best] > 1e-5
-        return corners[best][used], candidates[best][used]
-
-
 @cache
-def _hull(layout: Layout, raised: bool) -> tuple[list[int], _Hull]:
+def _hull(layout: Layout, raised: bool) -> tuple[list[int], Triangulation]:
     """Return the rows of the speakers to pan over, and their hull, closed by imaginary ones at the poles."""
     rows = [
         row for row, s in enumerate(layout.speakers) if s.name != "LFE" and (raised or not s.elevation_deg)
     ]
     poles = [Speaker("above", 0, 90), Speaker("below", 0, -90)]
-    return rows, _Hull(_directions([layout.speakers[row] for row in rows] + poles))
+    return rows, Triangulation(_directions([layout.speakers[row] for row in rows] + poles))
 
 
 def pan_gains(layout: Layout, azimuth_deg: float, elevation_deg: float) -> Floats:
@@ -47,7 +39,7 @@ def pan_gains(layout: Layout, azimuth_deg: float, elevation_deg: float) -> Float
     corners, weights = hull.pan(unit_vectors(azimuth_deg, elevation_deg))
     gains = np.zeros(len(layout))
     for corner, weight in zip(corners, weights, strict=True):
-        if corner < len(rows):
+        if corner < len(rows) and weight > _NEGLIGIBLE:
             gains[rows[corner]] = weight
     return np.asarray(gains / np.linalg.norm(gains))
 
