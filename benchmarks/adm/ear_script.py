@@ -7,6 +7,8 @@ It calls the renderer as a library. The command ``ear-render`` would need a repa
 may be many gigabytes, and it clips its output at full scale.
 """
 
+# mypy: disable-error-code="import-not-found"
+
 import sys
 import warnings
 from pathlib import Path
@@ -44,7 +46,7 @@ def render(master: str, raw: str, system: str, programme: str) -> None:
     from ear.fileio.utils import Bw64AdmReader
 
     class RepairingReader(Bw64Reader):  # type: ignore[misc]
-        axml = b""  # hides the property, so that it can be assigned
+        axml: "bytes | None" = None  # hides the property, so that it can be assigned
 
     driver = OfflineRenderDriver(
         target_layout=system,

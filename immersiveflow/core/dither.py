@@ -40,6 +40,6 @@ def mute_dither(samples: Samples, rate: int, step: float) -> NDArray[np.intp]:
     power = np.einsum("bn,bn->b", blocks, blocks) / BLOCK
     quiet = np.flatnonzero((power > 0) & (power < _MAX_POWER * step**2))
     band = np.fft.rfft(blocks[quiet] / step * _WINDOW)[:, 1 : _BAND_HZ * BLOCK // rate]
-    muted = quiet[(np.abs(band) ** 2).mean(axis=1) < _MAX_DENSITY]
+    muted: NDArray[np.intp] = quiet[(np.abs(band) ** 2).mean(axis=1) < _MAX_DENSITY]
     blocks[muted] = 0
     return muted

@@ -104,7 +104,8 @@ def _in_context(labels: Sequence[str]) -> tuple[str, ...]:
     One surround pair is the sides, whether it is labelled back or side. One top pair is the top middles.
     Beside both sides and rears, as in 9.1.6, the pair next to the centre stands for the wides.
     """
-    present, renamed = set(labels), {}
+    present = set(labels)
+    renamed: dict[str, str] = {}
     if present.isdisjoint(("Lss", "Rss")):
         renamed |= _ONLY_SURROUNDS
     elif "Lrs" in present:

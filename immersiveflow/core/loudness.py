@@ -68,7 +68,7 @@ def _interpolator() -> Samples:
     instants = np.arange(_PIECE)[:, None] + np.arange(1, _OVERSAMPLING) / _OVERSAMPLING
     distance = np.arange(-_REACH, _PIECE + _REACH)[:, None] - instants.ravel()
     window = np.cos(np.pi / 2 * np.clip(distance / _REACH, -1, 1)) ** 2
-    return (np.sinc(distance) * window).astype(np.float32)
+    return np.asarray(np.sinc(distance) * window, dtype=np.float32)
 
 
 def true_peak_dbtp(source: Source) -> float:

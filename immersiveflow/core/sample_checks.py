@@ -189,4 +189,6 @@ def _clipped_samples(channel: Samples) -> int:
     starts = at_peak[is_first]
     lengths = np.diff(np.flatnonzero(is_first), append=len(at_peak))
     climbs = np.abs(channel[starts] - channel[np.maximum(starts - 2, 0)])
-    return int(lengths[(lengths >= 3) & (climbs > max(_CORNER * level, _MIN_CORNER))].sum())
+    tops = lengths[(lengths >= 3) & (climbs > max(_CORNER * level, _MIN_CORNER))]
+    # Below full scale, one flat top may be chance.
+    return int(tops.sum()) if len(tops) > 1 or level > 1 - _FLAT else 0
