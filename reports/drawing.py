@@ -1,17 +1,42 @@
 """Matplotlib set up for users' names, which may be long, in any script, or full of dollar signs."""
 
+import atexit
+import shutil
+import tempfile
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import matplotlib
+from fontTools import subset
 from matplotlib import font_manager
 
 _STYLE: dict[Any, Any] = {"text.parse_math": False, "font.size": 7, "pdf.fonttype": 42}
 _FIRST_FONT = "DejaVu Sans"
 _MOST_LINES = 4
+
+
+@cache
+def _small_font() -> str:
+    """Register a copy of the first font that has little more than ASCII, and return its family's name.
+
+    Each PDF embeds a subset of its fonts, and taking that from the whole font is half of a figure's time.
+    """
+    options = subset.Options(hinting=False)
+    options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
+    subsetter, folder = subset.Subsetter(options), Path(tempfile.mkdtemp(prefix="immersiveflow-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    subsetter.populate(unicodes=range(32, 127), text="↑↓†‡≈…\N{MINUS SIGN}")
+    with subset.load_font(font_manager.findfont(_FIRST_FONT), options, dontLoadGlyphNames=True) as font:
+        subsetter.subset(font)
+        font.save(folder / "small.ttf")
+    entry = font_manager.FontEntry(str(folder / "small.ttf"), name=f"Small {_FIRST_FONT}", size="scalable")
+    font_manager.fontManager.ttflist.append(entry)
+    return entry.name
 
 
 def _lacking(letters: set[str], font_file: str) -> set[str]:
@@ -70,5 +95,5 @@ def drawing(names: Iterable[str]) -> Iterator[Callable[[str, int], str]]:
             lines[_MOST_LINES - 2 : -1] = ["…"]
         return "\n".join(lines)
 
-    with matplotlib.rc_context({**_STYLE, "font.family": families}):
+    with matplotlib.rc_context({**_STYLE, "font.family": [_small_font(), *families]}):
         yield label

@@ -4,9 +4,9 @@ import base64
 import io
 import re
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, PolyCollection
 from matplotlib.figure import Figure
@@ -18,6 +18,9 @@ from reports import notes, scales
 from reports.drawing import drawing
 from reports.stems import stem_shares
 from reports.table1 import Block, Judge, blocks
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Label = Callable[[str, int], str]
 _WIDTH_IN = 7.0
@@ -95,7 +98,7 @@ def _figure_3(results: Results, pictures: Spectrograms, system: str, label: Labe
     return axes
 
 
-def _stems(roles: dict[str, pd.DataFrame], results: Results, label: Label) -> Axes:
+def _stems(roles: dict[str, "pd.DataFrame"], results: Results, label: Label) -> Axes:
     """Draw a row for each system and a column for each kind of stem. The units are inches."""
     systems = list(dict.fromkeys(system for shares in roles.values() for system in shares.index))
     names, left = [label(system, 26) for system in systems], 1.6

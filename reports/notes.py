@@ -95,6 +95,7 @@ def scope(results: Results) -> str:
     return (
         f"{extent(results)}, against {results.layout} references{mixer}"
         + (f" ({', '.join(styles)})." if styles else ".")
+        + ("" if any(q.name == "placement" for q in results.quantities) else " Placement was not measured.")
         + (f" Firm tests take {ENOUGH_SONGS} songs." if songs < ENOUGH_SONGS else "")
     )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from immersiveflow.core.markup import isolated
 from immersiveflow.core.metric import Quantity
 from immersiveflow.core.results import FLOOR, IDLE, Results, Summary
-from immersiveflow.core.statistics import ALPHA, Jackknife, holm
+from immersiveflow.core.statistics import ALPHA, MIN_SONGS, Jackknife, holm
 from reports.table1 import Judge, number, sign
 
 STEREO = "stereo"
@@ -104,6 +104,7 @@ def _verdict(judge: Judge, quantity: Quantity, ranking: list[tuple[float, Summar
     yardsticks = {_YARDSTICKS[cell.system]: cell for cell in found if cell.value is not None}
     if lacking := [name for name in dict.fromkeys(_YARDSTICKS.values()) if name not in yardsticks]:
         reason = f"the run lacks {' and '.join(lacking)} to test them against"
+        reason += f", which takes {MIN_SONGS} songs" if len(judge.results.songs) < MIN_SONGS else ""
         return Verdict(quantity, [], [], False, cannot, reason)
 
     # A system must beat both, so its p-value is the larger of the two.
