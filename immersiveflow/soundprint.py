@@ -26,7 +26,7 @@ _HOP = RATE // 25
 _EDGES = np.round(np.geomspace(300, 6000, 34) * 2 * _HOP / RATE).astype(int)
 _CHUNK = 500
 _SILENT = 1e-8  # of the loudest frame's energy
-_MIN_FRAMES = 20
+_MIN_FRAMES, _LONG_FRAMES = 20, 250
 
 
 def _made(stereo: Source) -> Print:
@@ -42,14 +42,17 @@ def _made(stereo: Source) -> Print:
 
 
 def soundprint(identity: str, stereo: Source, cache: Cache) -> Print:
-    """The print of stereo at 48 kHz; ``identity`` is a digest of its samples."""
+    """Return the print of stereo at 48 kHz; ``identity`` is a digest of its samples."""
     key = digest(core_digest(), code_digest(Path(__file__)), identity)
     bits = cache.keep("soundprints", key, lambda: _made(stereo).tobytes().hex())
     return np.frombuffer(bytes.fromhex(bits), np.uint8).reshape(-1, 4)
 
 
-def agreement(one: Print, other: Print) -> float:
-    """The best correlation of two prints' bits, at any offset that covers half of the shorter one's sound."""
+def _correlations(one: Print, other: Print) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return the correlation of two prints' bits at each offset, and the number of frames that it rests on.
+
+    An offset counts if the prints' sound overlaps there by 10 s, or by half of the shorter one's.
+    """
     size = fft.next_fast_len(len(one) + len(other) + 1, real=True)
     sounding = [np.asarray(each.any(axis=1), np.float32) for each in (one, other)]
     signs = [
@@ -61,5 +64,26 @@ def agreement(one: Print, other: Print) -> float:
         return fft.irfft((fft.rfft(a, size) * fft.rfft(b, size).conj()).mean(axis=0), size)
 
     shared = correlation(*(each[None] for each in sounding))
-    enough = shared > max(min(each.sum() for each in sounding) / 2, _MIN_FRAMES)
-    return float((correlation(*signs)[enough] / shared[enough]).max(initial=0))
+    enough = shared > np.clip(min(each.sum() for each in sounding) / 2, _MIN_FRAMES, _LONG_FRAMES)
+    return correlation(*signs)[enough] / shared[enough], shared[enough]
+
+
+def agreement(one: Print, other: Print) -> float:
+    """Return the best correlation of two prints' bits, from 0 for chance to 1 for the same audio."""
+    return float(_correlations(one, other)[0].max(initial=0))
+
+
+def same_song(one: Print, other: Print) -> bool:
+    """Return whether two prints share a passage of one recording, perhaps in another mix.
+
+    Unrelated songs agree less the longer they are compared. So the correlation that is needed falls from
+    0.4 over one second to 0.19 over 10 s and 0.15 over 30 s. docs/training.md has the measured errors.
+
+    Examples
+    --------
+    >>> song, another = np.random.default_rng(0).integers(256, size=(2, 500, 4), dtype=np.uint8)
+    >>> same_song(song[100:200], song), same_song(another, song)
+    (True, False)
+    """
+    correlations, frames = _correlations(one, other)
+    return bool((correlations > 0.1 + 1.5 / np.sqrt(frames)).any())
