@@ -1,7 +1,8 @@
 """A trained model as one safetensors file: weights, settings, statistics, and what it was trained on.
 
-Format 1. The metadata key ``immersiveflow`` holds a `Card` as JSON. The arrays are named ``weights.<name>``,
-``statistics.condition``, ``statistics.target`` and ``prints.<song digest>``. Reading needs no torch.
+The metadata key ``immersiveflow`` holds a `Card` as JSON. The arrays are named ``weights.<name>``,
+``statistics.<name>`` and ``prints.<song digest>``. Reading needs no torch. Format 2 added styles and the
+U-Net, and a file in format 1 is read as a transformer without styles.
 """
 
 import json
@@ -26,13 +27,13 @@ from immersiveflow.recipe import Recipe
 
 Arrays = Mapping[str, NDArray[Any]]
 
-FORMAT = 1
+FORMAT = 2
 MODEL_FILE = "model.safetensors"
 _KEY = "immersiveflow"
 
 
 class Card(BaseModel):
-    """What a checkpoint says of itself.
+    """The metadata of a checkpoint.
 
     Attributes
     ----------
@@ -42,19 +43,22 @@ class Card(BaseModel):
         A digest of the training and held-out songs, and of the number of remixes.
     songs
         The digests of the training songs. Their names are not stored.
+    styles
+        The mixing styles that the model can be asked for. The first, ``varied``, leaves the style open.
     curve
         The step, the training loss and the held-out loss, at each save.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     codec: CodecName
     space: str
     recipe: Recipe
     seed: int
     data: str
     songs: tuple[str, ...]
+    styles: tuple[str, ...] = ()
     curve: tuple[tuple[int, float, float], ...] = ()
 
     @property
@@ -76,7 +80,7 @@ class Trained:
             raise InputError(f"{self.path} changed while in use. If it is being trained, use a copy of it.")
 
     def sha256(self) -> str:
-        """The file's hash."""
+        """Return the file's SHA-256."""
 
         def read() -> str:
             hashed = file_digest(self.path)
@@ -86,7 +90,7 @@ class Trained:
         return Cache.default().about_file(self.stamp, "sha256", read)
 
     def arrays(self, group: str) -> dict[str, NDArray[Any]]:
-        """The arrays named ``<group>.<name>``, by name."""
+        """Return the arrays named ``<group>.<name>``, by name."""
         with safe_open(self.path, "np") as file:
             self._require_unchanged()
             names = [name for name in file.keys() if name.startswith(f"{group}.")]  # noqa: SIM118 - no dict
@@ -94,12 +98,12 @@ class Trained:
 
     @property
     def statistics(self) -> Statistics:
-        """Those of its training set."""
+        """The statistics of its training set."""
         return Statistics(**self.arrays("statistics"))
 
 
 def is_checkpoint(path: Path) -> bool:
-    """Whether a path is meant as a checkpoint, and not as a folder of renders."""
+    """Return whether a path is meant as a checkpoint, and not as a folder of renders."""
     return path.is_file() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file()
 
 
@@ -120,7 +124,7 @@ def open_checkpoint(path: Path) -> Trained:
 
 
 def write_checkpoint(path: Path, card: Card, **groups: Arrays) -> None:
-    """Write a checkpoint, all or nothing."""
+    """Write a checkpoint, so that a failure leaves the earlier file as it was."""
     arrays = {
         f"{group}.{name}": np.asarray(array, order="C")
         for group, named in groups.items()

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torchdiffeq import odeint
 
 from immersiveflow.core.errors import RenderError
 from immersiveflow.recipe import Sampler
@@ -16,7 +15,7 @@ MAX_EVALUATIONS = 2000
 
 
 def loss(field: Field, z_0: Tensor, z_1: Tensor, t: Tensor, condition: Tensor) -> Tensor:
-    """The mean squared error of the velocity: equations 2 to 4 of the paper."""
+    """Return the mean squared error of the velocity: equations 2 to 4 of the paper."""
     z_t = torch.lerp(z_0, z_1, t[:, None, None])
     return (field(z_t, t, condition) - (z_1 - z_0)).square().mean()
 
@@ -26,6 +25,20 @@ def solve(velocity: Callable[[Tensor, Tensor], Tensor], z_0: Tensor, sampler: Sa
 
     Dormand-Prince picks its steps by the error of all of ``z_0``, so give it one sample at a time.
     """
+    if sampler.solver == "dopri5":
+        return _dormand_prince(velocity, z_0, sampler.tolerance)
+    z_t, step = z_0, 1 / sampler.steps
+    for t in torch.arange(sampler.steps, device=z_0.device) * step:
+        slope = velocity(t, z_t)
+        if sampler.solver == "midpoint":
+            slope = velocity(t + step / 2, z_t + slope * (step / 2))
+        z_t = z_t + step * slope
+    return z_t
+
+
+def _dormand_prince(velocity: Callable[[Tensor, Tensor], Tensor], z_0: Tensor, tolerance: float) -> Tensor:
+    from torchdiffeq import odeint  # slow to import, and the bundled model does not need it
+
     evaluations = 0
 
     def counted(t: Tensor, z_t: Tensor) -> Tensor:
@@ -38,17 +51,8 @@ def solve(velocity: Callable[[Tensor, Tensor], Tensor], z_0: Tensor, sampler: Sa
         return velocity(t, z_t)
 
     times = torch.tensor([0.0, 1.0], device=z_0.device)
-    if sampler.solver == "dopri5":
-        options: dict[str, object] = {"step_t": times[1:]}  # it would step past 1, where nothing was learned
-    else:
-        options = {"grid_constructor": lambda *_: torch.linspace(0, 1, sampler.steps + 1, device=z_0.device)}
+    options = {"step_t": times[1:]}  # it would step past 1, where nothing was learned
     path: Tensor = odeint(
-        counted,
-        z_0,
-        times,
-        rtol=sampler.tolerance,
-        atol=sampler.tolerance,
-        method=sampler.solver,
-        options=options,
+        counted, z_0, times, rtol=tolerance, atol=tolerance, method="dopri5", options=options
     )
     return path[-1]

@@ -1,10 +1,10 @@
-"""The settings of a model, of its training and of its sampler, and the two presets."""
+"""The settings of a model, of its training and of its sampler, and their presets."""
 
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Preset = Literal["paper", "small"]
+Preset = Literal["paper", "small", "bundled"]
 
 
 class Sampler(BaseModel):
@@ -19,8 +19,9 @@ class Sampler(BaseModel):
     temperature
         The scale of the starting noise. Less gives more typical and less varied mixes.
     strength
-        The scale of the result's distance from the training set's mean. Less hedges against music
-        unlike the training songs.
+        The scale of the result's distance from the style's mean latent. More moves sounds further.
+    style
+        The style to mix in, for a checkpoint that has styles. None is the first of them, ``varied``.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -30,6 +31,7 @@ class Sampler(BaseModel):
     tolerance: float = Field(default=1e-4, ge=1e-6, le=0.1)
     temperature: float = Field(default=1.0, ge=0, le=2)
     strength: float = Field(default=1.0, ge=0, le=2)
+    style: str | None = None
 
     def __str__(self) -> str:
         effort = f"tolerance {self.tolerance:g}" if self.solver == "dopri5" else f"{self.steps} step(s)"
@@ -41,10 +43,16 @@ class Recipe(BaseModel):
 
     Attributes
     ----------
+    network
+        ``transformer`` is the paper's. ``unet``, for the mask codec alone, shares its weights across bands.
+    blocks, heads, width
+        The size of the transformer, or of the one inside the U-Net.
     window_s
         The length of a training crop, and of what is sampled at once.
     batch
         Crops a step, over all processes.
+    optimiser
+        With ``muon``, Muon updates the hidden weight matrices and AdamW the rest.
     time_power
         Times are uniform numbers to this power. Above 1, more of the training goes to the start of the
         path, where the model has only the stereo to go by.
@@ -54,11 +62,13 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    network: Literal["transformer", "unet"] = "transformer"
     blocks: int = Field(default=12, ge=1, le=64)
     heads: int = Field(default=16, ge=1, le=64)
     width: int = Field(default=1024, ge=2, le=4096)
     window_s: float = Field(default=10, ge=0.2, le=60)
     batch: int = Field(default=16, ge=1, le=4096)
+    optimiser: Literal["adamw", "muon"] = "adamw"
     rate: float = Field(default=1e-4, gt=0, le=1)
     steps: int = Field(default=200_000, ge=1, le=100_000_000)
     warmup: int = Field(default=1000, ge=0)
@@ -69,7 +79,7 @@ class Recipe(BaseModel):
     sampler: Sampler = Sampler()
 
     def window_frames(self, frame_rate: float) -> int:
-        """The window in a codec's frames, which training and sampling must agree on."""
+        """Return the length of the window in a codec's frames."""
         return round(self.window_s * frame_rate)
 
     @model_validator(mode="after")
@@ -93,5 +103,21 @@ PRESETS: dict[Preset, Recipe] = {
         time_power=4,
         save_every=250,
         sampler=Sampler(solver="euler", steps=2, temperature=0.3, strength=0.6),
+    ),
+    "bundled": Recipe(
+        network="unet",
+        blocks=2,
+        heads=4,
+        width=192,
+        window_s=3.84,
+        optimiser="muon",
+        rate=2e-3,
+        steps=10_000,
+        warmup=50,
+        weight_decay=0.1,
+        ema=0.998,
+        time_power=4,
+        save_every=250,
+        sampler=Sampler(solver="euler", steps=1),
     ),
 }

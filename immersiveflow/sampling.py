@@ -8,28 +8,35 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from immersiveflow import flow
 from immersiveflow.checkpoint import Trained
-from immersiveflow.codecs import Latent, Reader
+from immersiveflow.codecs.interface import Latent, Reader
 from immersiveflow.core.errors import InputError
 from immersiveflow.devices import computing_in, turn_on
 from immersiveflow.dit import DiT
 from immersiveflow.latents import Statistics
 from immersiveflow.recipe import Recipe, Sampler
+from immersiveflow.unet import UNet
 
 _KEPT_FRAMES = 256  # before the last range asked for, since decoders read a little back
 
 
-def network_for(recipe: Recipe, statistics: Statistics) -> DiT:
-    """An untrained network."""
-    sizes = statistics.target.shape[1], statistics.condition.shape[1]
-    return DiT(*sizes, recipe.width, recipe.blocks, recipe.heads)
+def network_for(recipe: Recipe, statistics: Statistics) -> nn.Module:
+    """Return an untrained network. Its condition is the stereo's features, and then the style as one-hot."""
+    features, given, styles = (
+        statistics.target.shape[1],
+        statistics.condition.shape[1],
+        len(statistics.styles),
+    )
+    if recipe.network == "unet":
+        return UNet(features, given, styles, recipe.width, recipe.blocks, recipe.heads)
+    return DiT(features, given + styles, recipe.width, recipe.blocks, recipe.heads)
 
 
 def _graphed(field: flow.Field, *example: Tensor) -> flow.Field:
-    """The field as a CUDA graph for inputs of one shape: one window cannot keep a GPU busy otherwise."""
+    """Record the field as a CUDA graph for one shape of input, since one window cannot keep a GPU busy."""
     inputs, graph, stream = [each.clone() for each in example], torch.cuda.CUDAGraph(), torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
@@ -53,7 +60,7 @@ class Model:
 
     def __init__(
         self,
-        network: DiT,
+        network: nn.Module,
         statistics: Statistics,
         window: int,
         device: str = "cpu",
@@ -66,7 +73,7 @@ class Model:
 
     @classmethod
     def load(cls, trained: Trained, frame_rate: float, device: str, precision: str) -> "Model":
-        """Load a checkpoint, strictly."""
+        """Load a checkpoint, and refuse it if any array is missing, spare or of the wrong shape."""
         try:
             recipe, statistics = trained.card.recipe, trained.statistics
             with torch.device("meta"):
@@ -78,7 +85,7 @@ class Model:
         return cls(network, statistics, recipe.window_frames(frame_rate), device, precision)
 
     def field(self, z_t: Tensor, t: Tensor, condition: Tensor) -> Tensor:
-        """The network, in the model's precision."""
+        """Evaluate the network in the model's precision."""
         with computing_in(self._precision, self._device):
             velocity: Tensor = self._network(z_t, t, condition)
         return velocity
@@ -86,7 +93,15 @@ class Model:
     def sample(
         self, noise: Latent, condition: Latent, earlier: Latent, hold: Latent, sampler: Sampler
     ) -> Latent:
-        """One window, in standard units. ``hold`` says how far each frame must stay as in ``earlier``."""
+        """Sample one window. All arrays are standardised, and have one row a frame.
+
+        Parameters
+        ----------
+        earlier
+            The previous window's result, where the two overlap.
+        hold
+            ``(frames, 1)``: 1 where a frame must stay as in ``earlier``, and 0 where it is free.
+        """
         with torch.no_grad():
             z_0, given, goal, weight = (
                 torch.from_numpy(each).to(self._device)[None] for each in (noise, condition, earlier, hold)
@@ -105,13 +120,26 @@ class Model:
 
 
 class Sampled:
-    """One song's latent as a `Reader`. It is quick when read in order; going far back starts again."""
+    """One song's latent as a `Reader`. It is quick when read in order; going far back starts again.
 
-    def __init__(self, model: Model, condition: Reader, length: int, sampler: Sampler, seed: int) -> None:
+    Parameters
+    ----------
+    length
+        The number of frames in the song.
+    style
+        The place of the style in `Card.styles`. A model without styles ignores it.
+    """
+
+    def __init__(
+        self, model: Model, condition: Reader, length: int, sampler: Sampler, seed: int, style: int = 0
+    ) -> None:
         self._model, self._condition, self._length = model, condition, length
         self._sampler, self._seed = sampler, seed
         self._window = min(model.window, length)
         self._overlap = self._window // 4
+        styles = model.statistics.styles
+        self._style = np.tile(np.arange(len(styles)) == style, (self._window, 1))
+        self._style_mean = styles[style] if len(styles) else model.statistics.target[0]
         self._restart()
 
     def _restart(self) -> None:
@@ -128,14 +156,14 @@ class Sampled:
         latent = np.concatenate([self._latent, fresh])
         hold = np.clip((old - np.arange(window)[:, None]) / (overlap + 1), 0, 1).astype(np.float32)
         mean, deviation = self._model.statistics.condition
-        condition = (self._condition(end - window, end) - mean) / deviation
+        condition = np.hstack([(self._condition(end - window, end) - mean) / deviation, self._style])
         sample = self._model.sample(self._noise, condition, latent[-window:], hold, self._sampler)
         settled = max(old - overlap, 0)
         latent[len(latent) - window + settled :] = sample[settled:]
         self._latent, self._end = latent, end
 
     def __call__(self, first: int, last: int) -> Latent:
-        """The frames from ``first`` up to ``last``."""
+        """Return the frames from ``first`` up to ``last``."""
         if first < self._end - len(self._latent):
             self._restart()
         while self._end < min(last + self._overlap, self._length):  # the next window revises the overlap
@@ -143,6 +171,5 @@ class Sampled:
             self._advance()
         mean, deviation = self._model.statistics.target
         start = self._end - len(self._latent)
-        return np.asarray(
-            self._latent[first - start : last - start] * (self._sampler.strength * deviation) + mean
-        )
+        latent = self._latent[first - start : last - start] * deviation + mean
+        return np.asarray(self._style_mean + self._sampler.strength * (latent - self._style_mean))

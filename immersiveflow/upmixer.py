@@ -14,7 +14,7 @@ from immersiveflow.checkpoint import Trained, open_checkpoint
 from immersiveflow.codecs import Codec, open_codec
 from immersiveflow.core.audio import Source, energy
 from immersiveflow.core.digest import SHORT, code_digest, seed_for
-from immersiveflow.core.errors import UnavailableError
+from immersiveflow.core.errors import InputError, UnavailableError
 from immersiveflow.core.weights import WeightStore
 from immersiveflow.recipe import Sampler
 
@@ -23,6 +23,13 @@ if TYPE_CHECKING:
 
 BUNDLED = Path(__file__).with_name("bundled") / "model.safetensors"
 _LOADING = threading.Lock()
+# The modules that decide each system's output, apart from the codec's and the core.
+_STATIC_MODULES = ("upmixer", "checkpoint", "latents")
+_FLOW_MODULES = (*_STATIC_MODULES, "recipe", "sampling", "flow", "dit", "unet", "devices")
+
+
+def _code(modules: tuple[str, ...]) -> str:
+    return f"code {code_digest(*(Path(__file__).with_name(f'{name}.py') for name in modules))}"
 
 
 def _identity(trained: Trained) -> str:
@@ -31,21 +38,41 @@ def _identity(trained: Trained) -> str:
 
 
 def _song_seed(seed: int, stereo: Source) -> int:
-    """A seed from a song's length and loudest second, which its name, gain and file format leave alone."""
+    """Make a seed from a song's length and loudest second, which its name, gain and format leave alone."""
     levels = [energy(stereo.read(at, at + stereo.rate)) for at in range(0, stereo.frames, stereo.rate)]
     return seed_for(seed, str(len(levels)), str(np.argmax(levels)))
 
 
 @dataclass(eq=False)
 class FlowUpmixer:
-    """A checkpoint as a `System`; by default the bundled one.
+    """A checkpoint as a `System`, which upmixes stereo to 7.1.4.
 
-    Attributes
+    Parameters
     ----------
+    trained
+        From `open_checkpoint`; by default the bundled model.
     weights
         Where the codec's weights come from.
+    device, precision
+        Where the network runs, and in what: ``float32``, ``bfloat16`` or ``float16``.
+    seed
+        Decides the starting noise, together with the song.
     changes
         Fields of `Sampler` to use in place of the checkpoint's.
+    style
+        One of the checkpoint's `Card.styles`, or None for its default.
+
+    Raises
+    ------
+    InputError
+        If the checkpoint does not have the style.
+
+    Examples
+    --------
+    >>> from immersiveflow.core.arrays import as_audio
+    >>> stereo = as_audio(np.random.default_rng(0).normal(0, 0.1, (2, 48_000)), 48_000)
+    >>> FlowUpmixer().upmix(stereo).read(0, 48_000).shape
+    (12, 48000)
     """
 
     trained: Trained = field(default_factory=lambda: open_checkpoint(BUNDLED))
@@ -54,30 +81,45 @@ class FlowUpmixer:
     precision: str = "float32"
     seed: int = 0
     changes: Mapping[str, object] = field(default_factory=dict)
+    style: str | None = None
     on_demand = False
+
+    def __post_init__(self) -> None:
+        styles, style = self.trained.card.styles, self.style
+        if style is None:
+            style = self.sampler.style
+        if style is not None and not styles:
+            raise InputError(
+                f"The checkpoint {self.trained.path} has no styles, so it cannot mix as {style!r}. Leave out "
+                f"the style, or train with `bench train --remixes N`."
+            )
+        if style is not None and style not in styles:
+            raise InputError(f"The model has no style {style!r}. Choose from {', '.join(styles)}.")
+        self.style = style or next(iter(styles), None)
 
     @cached_property
     def codec(self) -> Codec:
         """The codec that it was trained for."""
-        return open_codec(self.trained.card.codec, self.weights, self.device)
+        return open_codec(self.trained.card.codec, self.weights, self.device, self.trained.card.space)
 
     @cached_property
     def sampler(self) -> Sampler:
-        """How it is sampled."""
+        """The checkpoint's sampler, with the changes."""
         return Sampler.model_validate({**dict(self.trained.card.recipe.sampler), **self.changes})
 
     def fingerprint(self) -> str:
-        """The checkpoint, the codec, the sampler and the code."""
+        """Identify all that decides the output: the checkpoint, codec, sampler, style, device and code."""
         codec, card = self.codec.fingerprint(), self.trained.card
         if self.codec.space() != card.space:
             raise UnavailableError(
                 f"{self.trained.path} was trained on the latents of {card.space}, and the codec here is "
                 f"{self.codec.space()}. Give the weights that it was trained with as --weights."
             )
+        style = f"style {self.style}, " if self.style else ""
         return (
-            f"ImmersiveFlow, {_identity(self.trained)}, {codec}, {self.sampler}, seed {self.seed}, "
+            f"ImmersiveFlow, {_identity(self.trained)}, {codec}, {style}{self.sampler}, seed {self.seed}, "
             f"{self.precision} on {self.device.partition(':')[0]}, torch {version('torch')}, "
-            f"code {code_digest(Path(__file__).parent)}"
+            f"{_code(_FLOW_MODULES)}"
         )
 
     @cached_property
@@ -87,18 +129,19 @@ class FlowUpmixer:
         return Model.load(self.trained, self.codec.frame_rate, self.device, self.precision)
 
     def upmix(self, stereo: Source) -> Source:
-        """7.1.4 at the input's rate and length, computed as it is read. Read it in order."""
+        """Return 7.1.4 at the input's rate and length. It is computed as it is read, so read it in order."""
         with _LOADING:
             from immersiveflow.sampling import Sampled
 
             model = self._model
         condition, length = partial(self.codec.condition, stereo), self.codec.length(stereo)
-        latent = Sampled(model, condition, length, self.sampler, _song_seed(self.seed, stereo))
+        style = self.trained.card.styles.index(self.style) if self.style else 0
+        latent = Sampled(model, condition, length, self.sampler, _song_seed(self.seed, stereo), style)
         return self.codec.decode(latent, stereo)
 
 
 class StaticMask:
-    """The mean latent of the bundled model's training set, for every song: what learning has to beat."""
+    """A baseline that ignores the music: it decodes the mean latent of the bundled model's training set."""
 
     on_demand = True
 
@@ -107,11 +150,16 @@ class StaticMask:
         """The checkpoint whose statistics it uses."""
         return open_checkpoint(BUNDLED)
 
+    @property
+    def _codec(self) -> Codec:
+        return open_codec("mask", space=self.trained.card.space)
+
     def fingerprint(self) -> str:
-        """The checkpoint and the codec."""
-        return f"the mean latent of {_identity(self.trained)}, {open_codec('mask').fingerprint()}"
+        """Identify all that decides the output: the checkpoint, the codec and the code."""
+        codec = self._codec.fingerprint()
+        return f"the mean latent of {_identity(self.trained)}, {codec}, {_code(_STATIC_MODULES)}"
 
     def upmix(self, stereo: Source) -> Source:
-        """7.1.4 at the input's rate and length."""
+        """Return 7.1.4 at the input's rate and length."""
         mean = self.trained.statistics.target[0]
-        return open_codec("mask").decode(lambda first, last: np.tile(mean, (last - first, 1)), stereo)
+        return self._codec.decode(lambda first, last: np.tile(mean, (last - first, 1)), stereo)

@@ -13,7 +13,8 @@ def train(
     codec: Annotated[Literal["vae", "mel", "mask"], Option(help="The latent space; mask needs no weights.")],
     out: Annotated[Path, Option(metavar="DIR", help="Folder for the checkpoint and the curves.")],
     preset: Annotated[
-        Literal["paper", "small"] | None, Option(help="[default: small for mask, otherwise paper]")
+        Literal["paper", "small", "bundled"] | None,
+        Option(help="[default: bundled for mask, otherwise paper]"),
     ] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Steps in all [default: the preset's].")] = None,
     batch: Annotated[int | None, Option(metavar="N", help="Crops a step [default: 16].")] = None,

@@ -9,6 +9,7 @@ from benchmarks.execution import Workers, successes
 from benchmarks.mixer.mix import mixer_digest, open_stems
 from benchmarks.mixer.remix import remix
 from benchmarks.mixer.stems import find_songs
+from benchmarks.mixer.styles import STYLES, VARIED
 from benchmarks.run.references import open_references, read_references
 from benchmarks.settings import Settings
 from immersiveflow.core.audio import Source
@@ -21,16 +22,27 @@ from immersiveflow.core.layout import STEREO
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import Mixed, Route, Routed
 
+#: The styles of a model that is trained on remixes.
+REMIX_STYLES = (VARIED, *STYLES)
 MAX_REMIXES = 100_000
 _REMIX_WINDOWS = 1.5  # a remix is longer than a crop, so that crops differ
 
 
 @dataclass(frozen=True)
 class Mix:
-    """A 7.1.4 mix that is made when it is called for, and a digest of what decides its samples."""
+    """A 7.1.4 mix that is made only when it is needed.
+
+    Attributes
+    ----------
+    digest
+        A digest of what decides its samples.
+    style
+        The place of its style in `REMIX_STYLES`, or 0 if that is unknown.
+    """
 
     digest: str
     make: Callable[[], Source]
+    style: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ def _split(names: list[str], seed: int, data: Path) -> tuple[list[str], list[str
 
 
 def from_songs(data: Path, settings: Settings, workers: Workers) -> list[Part]:
-    """The training and the held-out part of a folder of 7.1.4 songs."""
+    """Return the training and the held-out part of a folder of 7.1.4 songs."""
     everything = settings.model_copy(update={"data": data, "split": "all"})
     dataset, problems = read_references(open_references(everything, workers), workers)
     if problems:
@@ -69,7 +81,7 @@ def _in_stereo(stem: Source) -> Source:
 
 
 def from_stems(data: Path, count: int, window_s: float, seed: int, workers: Workers) -> list[Part]:
-    """``count`` remixes of the training songs' stems, and a twentieth as many of the held-out songs'."""
+    """Return ``count`` remixes of the training songs, and a twentieth as many of the held-out songs."""
     if not 1 <= count <= MAX_REMIXES:
         raise InputError(f"remixes is {count}; it must be from 1 to {MAX_REMIXES}.")
     songs = {name: open_stems(folder) for name, folder in find_songs(data).items()}
@@ -82,13 +94,14 @@ def from_stems(data: Path, count: int, window_s: float, seed: int, workers: Work
 
     def part(names: list[str], count: int) -> Part:
         stems, source = [songs[name] for name in names], digest([digests[name] for name in names])
-        seeds = [seed_for(seed, "remix", str(number)) for number in range(count)]
+        mixes = []
+        for number in range(count):
+            choices = seconds, seed_for(seed, "remix", str(number)), STYLES[number % len(STYLES)]
+            identity, style = digest(mixer_digest(), source, choices), REMIX_STYLES.index(choices[-1])
+            mixes.append(Mix(identity, partial(remix, stems, *choices), style))
         return Part(
             {name: (digests[name], Mixed(tuple(map(_in_stereo, songs[name].values())))) for name in names},
-            [
-                Mix(digest(mixer_digest(), source, seconds, s), partial(remix, stems, seconds, s))
-                for s in seeds
-            ],
+            mixes,
         )
 
     return [part(splits[0], count), part(splits[1], -(-count // 20))]

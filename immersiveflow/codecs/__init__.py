@@ -1,83 +1,50 @@
-"""Codecs: between audio and the latents that the flow works on. A latent is ``(frames, features)``."""
+"""The codecs, which convert between audio and the latents that the flow works on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, Protocol, get_args
+from typing import Literal, get_args
 
-import numpy as np
-from numpy.typing import NDArray
-
-from immersiveflow.core.audio import Samples, Source, padded_span
+from immersiveflow.codecs.interface import Codec
+from immersiveflow.core.audio import Source
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.weights import WeightStore
+
+__all__ = ["CODECS", "Codec", "CodecName", "open_codec", "round_trip"]
 
 CodecName = Literal["vae", "mel", "mask"]
 CODECS: tuple[CodecName, ...] = get_args(CodecName)
-Latent = NDArray[np.float32]
-#: Gives a latent's frames from a first up to a last, both within the song.
-Reader = Callable[[int, int], Latent]
 
 
-class Codec(Protocol):
-    """A latent space. Any range of frames equals the same range of the whole song's."""
+def open_codec(
+    name: CodecName, weights: WeightStore | None = None, device: str = "cpu", space: str | None = None
+) -> Codec:
+    """Return a codec by name. Its weights are looked for only when they are needed.
 
-    @property
-    def frame_rate(self) -> float:
-        """Frames a second."""
+    Parameters
+    ----------
+    name
+        ``vae``, ``mel`` or ``mask``.
+    weights
+        Where to find the pretrained networks of ``vae`` and ``mel``.
+    device
+        Where to run those networks.
+    space
+        A checkpoint's `Codec.space`, which selects the version of ``mask`` that it was trained on.
 
-    def space(self) -> str:
-        """What gives the latents their meaning. A model works only in the space that it was trained in."""
-
-    def fingerprint(self) -> str:
-        """The weights and code that decode; raises `UnavailableError` if there are no weights."""
-
-    def caveats(self) -> list[str]:
-        """What a report must say about it."""
-
-    def length(self, audio: Source) -> int:
-        """How many frames a song has."""
-
-    def condition(self, stereo: Source, first: int, last: int) -> Latent:
-        """What the model is told of the stereo."""
-
-    def encode(self, reference: Source, first: int, last: int) -> Latent:
-        """A 7.1.4 mix as ``(1, frames, features)``, or ``(2, ...)`` if it has a mean and a deviation."""
-
-    def decode(self, latent: Reader, stereo: Source) -> Source:
-        """7.1.4 at the stereo's rate and length, computed as it is read."""
-
-
-@dataclass(frozen=True)
-class Decoded:
-    """A 7.1.4 `Source` made of a function, which is asked only for spans within the song."""
-
-    rate: int
-    frames: int
-    compute: Callable[[int, int], Samples]
-    layout = SURROUND_714
-
-    def read(self, start: int, stop: int) -> Samples:
-        """A span, with zeros outside the song."""
-        span, inside, first = padded_span(self, start, stop)
-        if inside.size:
-            inside[:] = self.compute(first, first + inside.shape[1])
-        return span
-
-
-def open_codec(name: CodecName, weights: WeightStore | None = None, device: str = "cpu") -> Codec:
-    """A codec by name. Its weights are looked for only when they are needed."""
+    Examples
+    --------
+    >>> open_codec("mask").space()
+    'mask 2'
+    """
     if name not in CODECS:
         raise InputError(f"There is no codec {name!r}. Choose from {', '.join(CODECS)}.")
     if name == "mask":
-        from immersiveflow.codecs.mask import Mask
+        from immersiveflow.codecs.mask import LogMask, Mask
 
-        return Mask()
+        return LogMask() if space == LogMask().space() else Mask()
     from immersiveflow.codecs.pretrained import Mel, Vae
 
     return (Vae if name == "vae" else Mel)(weights or WeightStore(), device)
 
 
 def round_trip(codec: Codec, reference: Source, stereo: Source) -> Source:
-    """A reference, encoded and decoded: the best that a model in this codec's space could do."""
+    """Encode a 7.1.4 reference and decode it: what a perfect model in this codec's space would give."""
     return codec.decode(lambda first, last: codec.encode(reference, first, last)[0], stereo)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from immersiveflow.codecs import Decoded, Latent, Reader
+from immersiveflow.codecs.interface import Decoded, Latent, Reader
 from immersiveflow.core.audio import Samples, Source
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import SHORT, code_digest, file_digest
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from immersiveflow.codecs.networks import Layer
 
 _LOADING = threading.Lock()
+
+
+def _code_digest() -> str:
+    here = Path(__file__).parent
+    return code_digest(__file__, here / "interface.py", here / "networks.py", here.parent / "tensors.py")
 
 
 class _ByChannel(ABC):
@@ -57,7 +62,7 @@ class _ByChannel(ABC):
 
     @cached_property
     def _sha256(self) -> str:
-        """The file's hash. The first call on a file checks its every name and shape."""
+        """The SHA-256 of the weights. The first call on a file also checks every name and shape in it."""
 
         def check() -> str:
             from immersiveflow.codecs.networks import load
@@ -65,13 +70,11 @@ class _ByChannel(ABC):
             load(self.network, self._path, "meta")
             return file_digest(self._path)
 
-        question = ("weights", self.network, code_digest(Path(__file__).parent))
+        question = ("weights", self.network, _code_digest())
         return Cache.default().about_file(Stamp.of(self._path), question, check)
 
     def fingerprint(self) -> str:
-        return (
-            f"{self.network} sha256 {self._sha256[:SHORT]}, codec code {code_digest(Path(__file__).parent)}"
-        )
+        return f"{self.network} sha256 {self._sha256[:SHORT]}, codec code {_code_digest()}"
 
     def caveats(self) -> list[str]:
         if self._sha256 == self.published:
@@ -82,7 +85,7 @@ class _ByChannel(ABC):
         return -(-resampled(audio, self.rate).frames // self.hop)
 
     def _run(self, part: str, channels: Samples) -> Samples:
-        """A network on each channel in turn, which bounds the memory."""
+        """Run a network on one channel at a time, which bounds the memory."""
         with _LOADING:
             from immersiveflow.codecs import networks
 
@@ -94,7 +97,7 @@ class _ByChannel(ABC):
 
     @abstractmethod
     def _encoded(self, audio: Source, first: int, last: int) -> Latent:
-        """``(channels, moments, features, frames)``, from audio at the codec's rate."""
+        """Return ``(channels, moments, features, frames)``, from audio at the codec's rate."""
 
     def encode(self, reference: Source, first: int, last: int) -> Latent:
         parts = self._encoded(resampled(reference, self.rate), first, last)
@@ -131,7 +134,7 @@ class Vae(_ByChannel):
     published = "10ccb6c83613781ad32e998a90597ba7eb9292911a224598da1fd53728eb4cd3"
 
     def space(self) -> str:
-        """The weights, which define it."""
+        """Name the weights, since they define the latent space."""
         return f"the VAE with sha256 {self._sha256}"
 
     def _encoded(self, audio: Source, first: int, last: int) -> Latent:
@@ -142,7 +145,7 @@ class Vae(_ByChannel):
 
 @cache
 def _mel_bank(rate: int, size: int, bands: int) -> Samples:
-    """Slaney's triangles of equal area, on a scale that is linear up to 15 mel (1 kHz), then logarithmic."""
+    """Return Slaney's triangles of equal area, on a scale that is linear to 1 kHz, then logarithmic."""
     per_mel = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(rate / 2 / 1000) / per_mel, bands + 2)
     edges, hz = (
@@ -164,15 +167,15 @@ class Mel(_ByChannel):
     _SIZE, _BANDS = 2048, 128
 
     def space(self) -> str:
-        """Its version."""
+        """Return its version."""
         return "log-mel 1"
 
     def _encoded(self, audio: Source, first: int, last: int) -> Latent:
-        from scipy import fft
+        from immersiveflow.core.stft import transform
 
         margin = (self._SIZE - self.hop) // 2
         samples = audio.read(first * self.hop - margin, last * self.hop + margin)
         window = np.sin(np.pi * np.arange(self._SIZE) / self._SIZE).astype(np.float32) ** 2
-        spectra = fft.rfft(sliding_window_view(samples, self._SIZE, axis=1)[:, :: self.hop] * window)
+        spectra = transform(samples, window, self.hop)
         mel = _mel_bank(self.rate, self._SIZE, self._BANDS) @ np.sqrt(np.abs(spectra) ** 2 + 1e-9).mT
         return np.asarray(np.log(np.maximum(mel, 1e-5)), np.float32)[:, None]

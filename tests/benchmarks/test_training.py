@@ -26,12 +26,14 @@ from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import BenchError, InputError
 from immersiveflow.core.layout import MONO, STEREO, SURROUND_714
 from immersiveflow.core.resample import resampled
-from immersiveflow.upmixer import FlowUpmixer
+from immersiveflow.upmixer import BUNDLED, FlowUpmixer
 from tests.conftest import BENCH
 from tests.model.random_weights import write_narrow
 from tests.signals import changed, level_db, noise, write_unlabelled
 
 TINY = {"blocks": 1, "heads": 2, "width": 16, "window_s": 0.4, "batch": 64, "warmup": 2, "save_every": 3}
+TINY |= {"network": "transformer", "optimiser": "adamw"}  # the quickest to train
+AS_BUNDLED = {"network": "unet", "optimiser": "muon", "batch": 8, "window_s": 0.2}
 NAMES = ("one", "two")
 [LEARNED], [HELD_OUT] = (split_songs(NAMES, split, 0) for split in ("train", "test"))
 
@@ -52,18 +54,20 @@ def weights(folder):
 @pytest.fixture
 def command(tmp_path, songs):
     table = TINY | {"batch": 16, "steps": 40, "save_every": 20}
-    (tmp_path / "bench.toml").write_text("[train]\n" + "".join(f"{k} = {v}\n" for k, v in table.items()))
+    (tmp_path / "bench.toml").write_text("[train]\n" + "".join(f"{k} = {v!r}\n" for k, v in table.items()))
     return ["train", "--data", "data", "--codec", "mask", "--workers", "1", "--precision", "float32", "--out"]
 
 
 @pytest.mark.parametrize("codec", ["vae", "mel", "mask"])
 def test_train_resume_upmix_and_run(tmp_path, songs, codec, monkeypatch):
     folder, name = write_narrow(tmp_path / "weights"), f"immersiveflow-{codec}"
-    whole = train("data", codec, "whole", settings=settings(weights=folder))
+    recipe = {"weights": folder, "train": AS_BUNDLED if codec == "mask" else {}}
+    monkeypatch.setattr("immersiveflow.train._HELD_OUT_CROPS", 8)
+    whole = train("data", codec, "whole", settings=settings(**recipe))
     with monkeypatch.context() as patch:
         patch.setattr("immersiveflow.latents.downmix", lambda _: pytest.fail("latents were extracted twice"))
-        assert train("data", codec, "parts", settings=settings(3, weights=folder)).step == 3
-        assert train("data", codec, "parts", settings=settings(weights=folder)) == whole
+        assert train("data", codec, "parts", settings=settings(3, **recipe)).step == 3
+        assert train("data", codec, "parts", settings=settings(**recipe)) == whole
     for file in ("model.safetensors", "state.safetensors", "curves.csv"):
         assert Path("whole", file).read_bytes() == Path("parts", file).read_bytes()
     assert [row["step"] for row in csv.DictReader(Path("whole/curves.csv").read_text().splitlines())] == [
@@ -124,7 +128,7 @@ def test_statistics_come_from_the_training_songs_alone(songs):
     latent = Mask().encode(songs[LEARNED], 0, Mask().length(songs[LEARNED]))[0]
     mean, deviation = open_checkpoint(Path("out")).statistics.target
     assert np.allclose(mean, latent.mean(axis=0), atol=1e-3)
-    assert np.allclose(deviation, np.maximum(latent.std(axis=0), 0.05), atol=1e-3)
+    assert np.allclose(deviation, np.sqrt(np.mean(np.maximum(latent.std(axis=0), 0.05) ** 2)), atol=1e-3)
 
 
 def test_mixed_precision_changes_only_the_rounding(songs):
@@ -139,7 +143,7 @@ def test_mixed_precision_changes_only_the_rounding(songs):
 def test_another_training_is_never_overwritten(songs):
     train("data", "mask", "out", settings=settings(1))
     before = Path("out/model.safetensors").read_bytes()
-    with pytest.raises(InputError, match=r"holds a training with rate 0\.001, not 0\.01"):
+    with pytest.raises(InputError, match=r"holds a training with rate 0\.002, not 0\.01"):
         train("data", "mask", "out", settings=settings(train={"rate": 0.01}))
     write_audio("data/one.wav", noise(1.5, 7))
     with pytest.raises(InputError, match="other songs"):
@@ -148,6 +152,29 @@ def test_another_training_is_never_overwritten(songs):
     with pytest.raises(InputError, match=r"no state\.safetensors to resume"):
         train("data", "mask", "out", settings=settings())
     assert Path("out/model.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["curves.csv", "curves.png", "model.safetensors", "state.safetensors"])
+def test_someone_else_s_file_is_never_replaced(songs, name):
+    theirs = Path("out", name)
+    theirs.parent.mkdir()
+    theirs.write_bytes(b"theirs")
+    with pytest.raises(InputError, match=name):
+        train("data", "mask", "out", settings=settings(1))
+    assert [path.read_bytes() for path in theirs.parent.iterdir()] == [b"theirs"]
+
+
+def test_resuming_keeps_an_edited_curve_and_another_training_s_model(songs):
+    train("data", "mask", "out", settings=settings(1))
+    picture = Path("out/curves.png").read_bytes()
+    Path("out/curves.csv").write_bytes(b"edited")
+    train("data", "mask", "out", settings=settings(2))
+    assert Path("out/curves.csv").read_bytes() == b"edited"
+    assert Path("out/curves.png").read_bytes() != picture
+    shutil.copy(BUNDLED, "out")
+    with pytest.raises(InputError, match=r"model\.safetensors is from another training"):
+        train("data", "mask", "out", settings=settings(3))
+    assert Path("out/model.safetensors").read_bytes() == BUNDLED.read_bytes()
 
 
 def test_a_checkpoint_that_is_replaced_while_in_use_is_not_scored_under_its_old_hash(songs):
@@ -173,8 +200,9 @@ def test_a_diverged_training_keeps_its_last_checkpoint(songs, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"widht": 8}, r"train\.widht: there is no such setting; choose from blocks"),
+        ({"widht": 8}, r"train\.widht: there is no such setting; choose from network, blocks"),
         ({"width": 18}, "not a multiple of twice the 2 heads"),
+        ({"network": "lstm"}, r"train\.network: Input should be 'transformer' or 'unet'"),
         ({"steps": 0}, r"train\.steps: Input should be greater than or equal to 1"),
     ],
 )
@@ -182,6 +210,11 @@ def test_wrong_recipes_are_refused(songs, changes, message):
     with pytest.raises(InputError, match=message):
         train("data", "mask", "out", settings=settings(train=changes))
     assert not Path("out").exists()
+
+
+def test_the_u_net_is_refused_for_another_codec():
+    with pytest.raises(InputError, match="unet needs the mask codec, not mel"):
+        train("data", "mel", "out", preset="bundled")
 
 
 def test_one_song_or_a_broken_one_is_refused(songs):
@@ -211,7 +244,10 @@ def test_remixes_are_split_by_song_and_their_songs_are_left_out_of_runs():
     for seed, song in enumerate(NAMES):
         write_audio(f"stems/{song}/vocals.wav", noise(3, seed, MONO, 44_100))
         write_audio(f"stems/{song}/drums.wav", noise(3, seed + 5, STEREO))
-    assert len(train("stems", "mask", "out", remixes=3, settings=settings(1)).songs) == 1
+    card = train("stems", "mask", "out", remixes=3, settings=settings(1))
+    assert (len(card.songs), card.styles) == (1, ("varied", "spread", "discrete", "ambient"))
+    _, spread, _, ambient = open_checkpoint(Path("out")).statistics.styles
+    assert not np.allclose(spread, ambient, atol=0.01)
     mix("stems", "refs", workers=1)
     results = run(settings(systems="mine=out", data="refs", metrics="spatial")).results
     assert [song.name for song in results.songs] == [HELD_OUT]

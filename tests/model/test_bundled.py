@@ -1,6 +1,7 @@
 """The bundled model: its file, which also pins checkpoint format 1, and its place in the commands."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +22,7 @@ from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import STEREO
 from immersiveflow.core.results import Results
-from immersiveflow.upmixer import BUNDLED, FlowUpmixer
+from immersiveflow.upmixer import BUNDLED, FlowUpmixer, StaticMask
 from tests.signals import changed, level_db, noise
 
 
@@ -116,8 +117,8 @@ def test_it_knows_its_training_songs_in_a_new_mix(shared):
 
 def test_a_later_format_and_damage_are_named():
     arrays, card = load_file(BUNDLED), open_checkpoint(BUNDLED).card.model_dump(mode="json")
-    save_file(arrays, "later.safetensors", {"immersiveflow": json.dumps(card | {"format": 2})})
-    with pytest.raises(InputError, match="format 2, from a later release"):
+    save_file(arrays, "later.safetensors", {"immersiveflow": json.dumps(card | {"format": 3})})
+    with pytest.raises(InputError, match="format 3, from a later release"):
         open_checkpoint(Path("later.safetensors"))
     Path("cut.safetensors").write_bytes(BUNDLED.read_bytes()[:-9])
     with pytest.raises(InputError, match="is damaged"):
@@ -126,6 +127,22 @@ def test_a_later_format_and_damage_are_named():
     save_file(arrays, "short.safetensors", {"immersiveflow": json.dumps(card)})
     with pytest.raises(InputError, match="do not fit its settings"):
         FlowUpmixer(open_checkpoint(Path("short.safetensors"))).upmix(noise(1, layout=STEREO))
+
+
+def test_fingerprints_follow_the_code_that_decides_the_output(monkeypatch):
+    def names(*paths):
+        return " ".join(Path(path).name for path in paths)
+
+    monkeypatch.setattr("immersiveflow.upmixer.code_digest", names)
+    monkeypatch.setattr("immersiveflow.codecs.mask.code_digest", names)
+    static, flow = (set(re.findall(r"(\w+)\.py", s.fingerprint())) for s in (StaticMask(), FlowUpmixer()))
+    assert {"upmixer", "mask", "bands"} <= static < flow
+    code = "import sys; from immersiveflow import sampling, upmixer, codecs; codecs.open_codec('mask')"
+    imported = re.findall(
+        r"immersiveflow\.(?:codecs\.)?(\w+)",
+        subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True),
+    )
+    assert flow == set(imported) - {"core", "codecs"}
 
 
 def test_a_wrong_sampler_setting_is_named():

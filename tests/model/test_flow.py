@@ -118,6 +118,36 @@ def test_a_solver_that_cannot_finish_says_so():
         flow.solve(lambda t, z: torch.sin(1e5 * t) + 0 * z, torch.zeros(1), Sampler(tolerance=1e-6))
 
 
+def test_the_u_net_learns_each_style_and_one_step_gives_their_means(tmp_path):
+    given = np.random.default_rng(0).standard_normal((200, 32)).astype(np.float16)
+    mixes = [Latents(given, (given + offset)[None], style) for style, offset in ((1, 1), (2, -1))]
+    recipe = Recipe(network="unet", blocks=1, heads=1, width=8, window_s=4, batch=16, rate=5e-3, steps=120)
+    recipe = recipe.model_copy(update={"warmup": 5, "time_power": 8, "ema": 0.9})
+    card = Card(codec="mask", space="toy", recipe=recipe, seed=0, data="", songs=())
+    trainer = Trainer(card, Statistics.of(mixes, styles=3), 4, Accelerator(cpu=True), torch.device("cpu"))
+    list(trainer.run(mixes, mixes, {}, tmp_path))
+    model, sampler = (
+        Model.load(open_checkpoint(tmp_path), 1, "cpu", "float32"),
+        Sampler(solver="euler", steps=1),
+    )
+    for style, offset in enumerate((0, 1, -1)):  # with the style left open, it gives the mean of both
+        latent = Sampled(model, lambda first, last: given[first:last], 30, sampler, 0, style)(0, 30)
+        assert np.sqrt(np.mean((latent - given[:30] - offset) ** 2)) < 0.4
+
+
+def test_training_goes_on_when_compiling_fails(monkeypatch):
+    def no_compiler(*_):
+        raise RuntimeError("no working compiler\nand a long trace")
+
+    monkeypatch.setattr(torch, "compile", lambda network, **_: torch._dynamo.optimize(no_compiler)(network))
+    mixes, notices = [Latents(conditions(9, 0).astype(np.float16), np.ones((1, 9, 3), np.float16))], []
+    card = Card(codec="mask", space="", recipe=Recipe(blocks=1, heads=1, width=4), seed=0, data="", songs=())
+    setting = card, Statistics.of(mixes), 4, Accelerator(cpu=True), torch.device("cpu"), "float32"
+    assert Trainer(*setting, True, notices.append).advance(mixes) == Trainer(*setting).advance(mixes)
+    [notice] = notices
+    assert notice.startswith("Training goes on without torch.compile")
+
+
 def test_the_paper_preset():
     recipe = PRESETS["paper"]
     stated = (recipe.blocks, recipe.heads, recipe.width, recipe.batch, recipe.rate, recipe.steps)

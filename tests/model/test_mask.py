@@ -72,7 +72,7 @@ def test_the_condition_ignores_gain_and_rate_and_survives_silence():
     stereo = load(resampled(noise(2, layout=STEREO, rate=32_000)))
 
     def bands(audio):
-        return MASK.condition(audio, 10, 40).reshape(30, 7, 32)[..., :27]  # up to 11 kHz
+        return MASK.condition(audio, 10, 40).reshape(30, 25, 32)[..., :27]  # up to 11 kHz
 
     assert np.abs(bands(changed(stereo, 30 * stereo.samples)) - bands(stereo)).max() < 1e-3
     assert np.abs(bands(resampled(stereo, 44_100)) - bands(stereo)).max() < 0.02
