@@ -61,10 +61,10 @@ class _Habit:
 
 _HABITS: dict[str, dict[Role, _Habit]] = {
     "discrete": {
-        "vocal": _Habit((-22, -14), centre=1),
+        "vocal": _Habit((-18, -12), centre=1),
         "backing vocals": _Habit((-20, -14), places={"side": 0.75, "rear": 0.2, "top front": 0.05}),
-        "drums": _Habit((-28, -20), centre=0.1, lfe_gain=0.3),
-        "bass": _Habit((-50, -40), centre=0.2, lfe_gain=0.4),
+        "drums": _Habit((-20, -14), centre=0.1, lfe_gain=0.3),
+        "bass": _Habit((-36, -28), centre=0.2, lfe_gain=0.4),
         "effects": _Habit(
             (-18, -12), lean=0.3, places={"rear": 0.2, "top front": 0.5, "top back": 0.3}, orbits=0.35
         ),
@@ -75,7 +75,7 @@ _HABITS: dict[str, dict[Role, _Habit]] = {
             opens=0.25,
             orbits=0.05,
         ),
-        "accompaniment": _Habit((-24, -16), centre=0.15, lfe_gain=0.25),
+        "accompaniment": _Habit((-20, -14), centre=0.15, lfe_gain=0.25),
     },
     "ambient": {
         "vocal": _Habit((-14, -10), centre=1),

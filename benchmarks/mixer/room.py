@@ -28,16 +28,19 @@ class _Reverb:
         Its power in the front, sides, rears, top front and top back.
     early
         The share of its power that is in early reflections.
+    unused
+        The chance that a song has no reverb in the rears, and the chance that it has none in the tops.
     """
 
     decay_s: tuple[float, float]
     shares: tuple[float, ...]
     early: float = 0.0
+    unused: tuple[float, float] = (0.0, 0.0)
 
 
 _REVERBS = {
     "spread": _Reverb((0.8, 2.0), (0.15, 0.25, 0.25, 0.175, 0.175)),
-    "discrete": _Reverb((0.8, 2.0), (0.3, 0.4, 0.1, 0.12, 0.08)),
+    "discrete": _Reverb((0.8, 2.0), (0.2, 0.7, 0.04, 0.04, 0.02), unused=(0.6, 0.5)),
     "ambient": _Reverb((1.2, 2.4), (0.1, 0.4, 0.2, 0.18, 0.12), early=0.4),
 }
 
@@ -84,11 +87,13 @@ def room(seed: int, style: str = "spread", layout: Layout = SURROUND_714) -> tup
     reverb, rng = _REVERBS[style], np.random.default_rng(seed_for(seed, "room"))
     decay_s = rng.uniform(*reverb.decay_s)
     routes = [lfe_route(name, 1, RATE) if name == "LFE" else Route(name, name) for name in layout.names]
+    rears, tops = np.random.default_rng(seed_for(seed, "unused")).random(2) >= reverb.unused
+    shares = pair_shares(layout, np.multiply(reverb.shares, [1, 1, rears, tops, tops]))
     for side in "LR":
-        for pair, share in pair_shares(layout, np.array(reverb.shares)).items():
+        for pair in filter(shares.get, shares):
             pre_delay = round(rng.uniform(0.012, 0.035) * RATE)
             taps = _tail(decay_s, rng)  # independent noise decorrelates the speakers
             if reverb.early:
                 taps = (1 - reverb.early) ** 0.5 * taps + reverb.early**0.5 * _reflections(len(taps), rng)
-            routes.append(Route(f"send {side}", side + pair, share**0.5 * taps, pre_delay))
+            routes.append(Route(f"send {side}", side + pair, shares[pair] ** 0.5 * taps, pre_delay))
     return tuple(routes)

@@ -93,7 +93,7 @@ def test_instruments_open_out_where_the_arrangement_fills():
     assert [{"L"}, {"L"}, {"Lss"}, {"Lss"}] in places
 
 
-@pytest.mark.parametrize(("style", "layout"), list(zip(STYLES, ("9.1.6", "5.1.2", "5.1"), strict=True)))
+@pytest.mark.parametrize(("style", "layout"), list(zip(STYLES, ("9.1.6", "5.1", "5.1.2"), strict=True)))
 def test_every_speaker_of_a_layout_gets_its_own_reverb(style, layout):
     audio = load(scene({"vocals": noise(2, layout=MONO)}, 0, style=style, layout=LAYOUTS[layout]))
     assert audio.layout == LAYOUTS[layout]
