@@ -9,12 +9,12 @@ Curve = Sequence[tuple[int, float, float]]
 
 
 def curve_csv(curve: Curve) -> str:
-    """One row a checkpoint."""
+    """Return the text of a CSV file with a row for each checkpoint."""
     return "step,train_loss,held_out_loss\n" + "".join(f"{n},{a:.6f},{b:.6f}\n" for n, a, b in curve)
 
 
 def curve_png(curve: Curve) -> bytes:
-    """Both losses against the step."""
+    """Return a PNG of both losses against the step."""
     steps, train, held_out = zip(*curve, strict=True)
     figure, content = Figure(figsize=(7, 4), layout="constrained"), io.BytesIO()
     axes = figure.add_subplot(xlabel="Step", ylabel="Flow-matching loss")

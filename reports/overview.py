@@ -11,7 +11,7 @@ from immersiveflow.core.metric import Quantity
 from immersiveflow.core.results import CEILING, FLOOR, IDLE, Results, frame_of
 from immersiveflow.core.summary import conclude, summarise
 from reports.notes import counted
-from reports.table1 import Cell, Judge, past_limit
+from reports.table1 import Cell, Judge, past_limit, title
 from reports.verdicts import STEREO, listed, short_label, verdicts
 
 #: The values by which the first screen may name a winner. Balance error is shown but names none, because
@@ -100,7 +100,7 @@ class Overview:
 
     def other_answers(self, quantities: Sequence[Quantity]) -> list[Answer]:
         """Return an answer for each of some quantities, under its label."""
-        return [Answer(q.label, [q], [text] if (text := self.sentence(q)) else []) for q in quantities]
+        return [Answer(title(q), [q], [text] if (text := self.sentence(q)) else []) for q in quantities]
 
     def _sentences(self, quantities: Sequence[Quantity]) -> list[str]:
         speaking = (quantity for quantity in quantities if quantity.name != "balance_error")
@@ -169,17 +169,19 @@ class Overview:
         if not self.shown:
             return "No values to compare"
         if not self.results.has_references:
-            checks = [quantity for quantity in self.quantities if quantity.limit is not None]
-            failing = [s for s in self.upmixers if any(self.outcome(q, s) == "fail" for q in checks)]
-            described = "Described, not ranked"
-            if not checks or not self.upmixers:
-                return described
-            if failing[3:]:
-                return f"{described}: {len(failing)} of {len(self.upmixers)} upmixers fail a check"
-            fails = f"{listed(failing)} fail{'s' * (not failing[1:])} a check" if failing else ""
-            return f"{described}: {fails or 'no upmixer fails a check'}"
+            return f"Described, not ranked{self._checks_in_brief()}"
         speaking = (q.name for q in self.shown if q not in self.rest and q.name in self.verdicts)
         return next((self.verdicts[name].headline for name in speaking), "Nothing to rank")
+
+    def _checks_in_brief(self) -> str:
+        checks = [quantity for quantity in self.quantities if quantity.limit is not None]
+        failed = [(q, name) for q in checks for name in self.upmixers if self.outcome(q, name) == "fail"]
+        if not failed:
+            return ": no upmixer fails a check" if checks and self.upmixers else ""
+        labels, names = list({short_label(q) for q, _ in failed}), list(dict.fromkeys(n for _, n in failed))
+        who = f"{len(names)} of {len(self.upmixers)} upmixers" if names[3:] else listed(names)
+        what = "a check" if labels[1:] else f"the check of {labels[0]}"
+        return f": {who} fail{'s' * (not names[1:])} {what}"
 
     @cached_property
     def _song_means(self) -> dict[str, pd.DataFrame]:

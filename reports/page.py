@@ -70,6 +70,7 @@ def page_of(overview: Overview, standalone: bool = False) -> str:
         standalone=standalone,
         blocks=table1.blocks(overview.judge),
         songs=[(q, tables) for q in overview.shown if (tables := _song_tables(overview, q))],
+        style_of={song.name: song.style for song in results.songs},
         stems=stem_shares(results),
         agreements=agreements(results),
     )

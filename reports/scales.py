@@ -24,6 +24,7 @@ def _gradient(stops: Sequence[str], at: float | NDArray[np.float64]) -> NDArray[
 LEVELS = _gradient(("05040f", "45157a", "b5367a", "f9885c", "fdf6bc"), np.linspace(0, 1, 64))
 
 
+_HEAT = _gradient(("f2b279", "fbf7ee", "86b9e3"), np.linspace(0, 1, 101))
 #: The colour of each group of loudspeakers: blue in front, warm around, and green above.
 GROUP_COLOURS = {
     "centre": "#8fb4dd",
@@ -33,14 +34,14 @@ GROUP_COLOURS = {
     "top": "#93d1b0",
 }
 #: The speaker levels that `loudness` colours as the palest and the deepest, in dB.
-SPEAKER_RANGE_DB = (-30, -3)
+SPEAKER_RANGE_DB = (-42, -3)
 
 
 def heat(goodness: float | None) -> str:
     """Return a pale colour from orange (0, the worst) to blue (1, the best); grey for what is not ranked."""
     if goodness is None:
         return "#eceef2"
-    return "#" + _gradient(("f2b279", "fbf7ee", "86b9e3"), goodness).tobytes().hex()
+    return "#" + _HEAT[round(100 * goodness)].tobytes().hex()
 
 
 def loudness(level_db: float) -> str:

@@ -14,7 +14,7 @@ from reports.overview import Overview
 from reports.table1 import blocks
 
 _NO_LIMIT = 10_000
-_NAME_WIDTH = 28  # names up to this long stay beside their numbers, even if that splits a table
+_NAME_WIDTH = 32  # names up to this long stay beside their numbers, even if that splits a table
 
 
 def _padded(text: str, width: int) -> str:

@@ -125,7 +125,7 @@ def test_a_stereo_run_describes_and_checks_but_does_not_rank():
     }
     results = results_of(means, "5.1", has_references=False)
     assert called_best(results) == {}
-    assert Overview(results).headline == "Described, not ranked: b fails a check"
+    assert Overview(results).headline == "Described, not ranked: b fails the check of Downmix SNR"
     files = documents(results)
     assert "**" not in files["table1.md"] + files["overview.md"]
     assert "stem mixer (" not in files["table1.md"]
