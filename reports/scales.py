@@ -41,7 +41,7 @@ def heat(goodness: float | None) -> str:
     """Return a pale colour from orange (0, the worst) to blue (1, the best); grey for what is not ranked."""
     if goodness is None:
         return "#eceef2"
-    return "#" + _HEAT[round(100 * goodness)].tobytes().hex()
+    return f"#{_HEAT[round(100 * goodness)].tobytes().hex()}"
 
 
 def loudness(level_db: float) -> str:

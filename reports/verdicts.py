@@ -85,7 +85,7 @@ def _why_no_winner(
     if unbeaten := [_YARDSTICKS[cell.system] for cell in yardsticks if merit(cell) >= merit(leader)]:
         return f"none does better than {' or '.join(unbeaten)}"
     if all(p is None for p in p_values):
-        return f"there are too few songs to test them against {_BOTH}"
+        return f"no test against {_BOTH} could be made"
     return f"none is shown to beat both {_BOTH}"
 
 

@@ -53,7 +53,7 @@ def test_an_error_must_be_lower_and_two_songs_prove_nothing():
     means = {"ild_error_db": {"a": 1, "b": 3, FLOOR: 2, IDLE: 2}}
     assert called_best(results_of(means)) == {"ild_error_db": ["a"]}
     [verdict] = Overview(results_of(means, songs=SONGS[:2])).verdicts.values()
-    assert (verdict.best, "too few songs" in verdict.reason) == ([], True)
+    assert (verdict.best, "no test" in verdict.reason) == ([], True)
 
 
 def test_a_tie_with_the_matrix_as_printed_is_no_win_and_equal_systems_share_the_lead():
@@ -139,3 +139,27 @@ def test_an_undefined_value_is_no_failure():
     assert "Placement is undefined in" in text
     assert "5 clips of 5 songs" in text
     assert "fail" not in text
+
+
+@pytest.mark.parametrize(
+    ("means", "headline"),
+    [
+        ({"visqol": {"a": "failed", "b": "not_run"}}, "No values to compare"),
+        ({"visqol": {"control-silence": 1, "control-reference": 4.7}}, "Nothing to rank"),
+        ({"visqol": {"stereo": 2, FLOOR: 3}}, "Nothing to rank"),
+        ({"level_db": {"a": -3}}, "No values to compare"),
+        ({"ild_error_db": {"a": 1, "b": 2}}, "ILD error cannot rank these systems"),
+    ],
+)
+def test_a_run_with_little_in_it_still_has_a_report(means, headline):
+    results = results_of(means, "5.1", SONGS[:3])
+    assert terminal_text(results, 80).plain.count(headline) >= 1
+    assert f"<h1>{headline}</h1>" in documents(results)["report.html"]
+
+
+def test_a_value_of_whole_sets_has_a_verdict_but_no_songs():
+    results = results_of({"pam": {"a": 0.9, FLOOR: 0.2, IDLE: 0.1}}, styles=("spread", "discrete"))
+    pooled = tuple(replace(s, song="all", clip=None) for s in results.scores if s.song == "one")
+    page = documents(replace(results, scores=pooled))["report.html"]
+    assert "<h1>a beats plain stereo and a fixed matrix by PAM</h1>" in page
+    assert 'id="songs"' not in page
