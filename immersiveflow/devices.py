@@ -7,21 +7,52 @@ from functools import cache
 
 import torch
 
-from immersiveflow.core.errors import InputError
+from immersiveflow.core.errors import BenchError, InputError
 
 _GPU = threading.Lock()
+#: The x86 instruction sets that multiply matrices in each half precision.
+_INSTRUCTIONS = {"bfloat16": ("avx512_bf16", "amx_bf16"), "float16": ("avx512_fp16", "amx_fp16")}
 
 
 def find_device(name: str) -> torch.device:
-    """``cpu``, or a CUDA device that exists."""
+    """Return the device that a name stands for, or raise `InputError` if there is no such GPU.
+
+    Parameters
+    ----------
+    name
+        ``cpu``, ``cuda`` or ``cuda:N``; or ``auto``, which is ``cuda`` if torch can use one, else ``cpu``.
+
+    Examples
+    --------
+    >>> find_device("auto").type in ("cpu", "cuda")
+    True
+    """
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPU(s).")
     return device
 
 
+@contextmanager
+def explaining_failures(device: torch.device) -> Iterator[None]:
+    """Turn a GPU's lack of memory, or a fault of its driver, into a `BenchError` that says what to do."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise BenchError(
+            f"{device} ran out of memory. Free it, or use --precision float16 or --device cpu."
+        ) from error
+    except RuntimeError as error:
+        if device.type != "cuda":
+            raise
+        cause = str(error).strip().partition("\n")[0]
+        raise BenchError(f"{device} failed ({cause}). Use --device cpu to go on without it.") from error
+
+
 def turn_on(device: torch.device | str) -> AbstractContextManager[object]:
-    """A thread's turn on a device. Threads prepare their work side by side, and share a GPU one at a time."""
+    """Return a context in which the calling thread has a GPU to itself. On the CPU it does nothing."""
     return nullcontext() if torch.device(device).type == "cpu" else _GPU
 
 
@@ -40,21 +71,30 @@ def one_core() -> Iterator[None]:
         torch.set_num_threads(default)
 
 
+def has_avx512() -> bool:
+    """Return whether torch can use AVX-512 on this processor, through oneDNN."""
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def is_native(precision: str, device: torch.device) -> bool:
-    """Whether the hardware has instructions for a precision. Emulated, it is slower than float32."""
+    """Return whether torch has fast instructions for a precision. Emulated, it is slower than float32.
+
+    ARM processors do not count: many have bfloat16 instructions that torch's builds for them do not use.
+    """
     if device.type == "cuda":
-        return precision != "bfloat16" or torch.cuda.is_bf16_supported(including_emulation=False)
-    short = {"bfloat16": "bf16", "float16": "fp16"}.get(precision)
-    return not short or any(has for feature, has in torch.cpu.get_capabilities().items() if short in feature)
+        return precision != "bfloat16" or torch.cuda.get_device_capability(device)[0] >= 8
+    if precision == "float32":
+        return True
+    return has_avx512() and any(map(torch.cpu.get_capabilities().get, _INSTRUCTIONS[precision]))
 
 
 def training_precision(device: torch.device) -> str:
-    """The quickest that is safe to train in."""
+    """Return ``bfloat16`` where it is native, and otherwise ``float32``."""
     return "bfloat16" if is_native("bfloat16", device) else "float32"
 
 
 def computing_in(precision: str, device: torch.device) -> torch.autocast:
-    """Mixed precision for a network. Its weights, and the state of a solver, stay in float32."""
+    """Return a context of mixed precision. A network's weights, and a solver's state, stay in float32."""
     reduced = precision != "float32"
     dtype = getattr(torch, precision) if reduced else None
     return torch.autocast(device.type, dtype, reduced, cache_enabled=False)

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.metrics.embedders import Pretrained, Runtime
+from benchmarks.metrics.embedders import Pretrained, Runtime, compare_sets
+from immersiveflow.core.arrays import AudioLike
 from immersiveflow.core.digest import code_digest
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.metric import BySong, Embedding, Quantity, SetValue
@@ -56,7 +58,7 @@ class Gaussian:
         return Gaussian(_triangle([self.triangle, other.triangle]), self.rows + other.rows)
 
     def distance(self, other: "Gaussian") -> float:
-        """The squared Fréchet distance, with covariances divided by ``rows - 1``."""
+        """Return the squared Fréchet distance, with covariances divided by ``rows - 1``."""
         if min(self.rows, other.rows) < 2:
             raise InputError("FAD needs more than 1 s of audio on each side.")
         if np.array_equal(self.triangle, other.triangle):
@@ -68,8 +70,20 @@ class Gaussian:
         return float(np.square(means[0] - means[1]).sum() + max(spread, 0))  # rounding alone can pass zero
 
 
+def frechet_distance(reference: Iterable[Embedding], estimate: Iterable[Embedding]) -> float:
+    """Return the FAD of two sets of embeddings, each clip's being ``(rows, features)``.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(20, 10, 4))
+    >>> round(frechet_distance(rows, rows + 0.5), 6)
+    1.0
+    """
+    return Gaussian.of(reference).distance(Gaussian.of(estimate))
+
+
 def _pooled(songs: BySong) -> Iterator[Gaussian]:
-    """The whole set; then, given enough songs, the set without each. Each song is read once."""
+    """Yield the whole set and then, given enough songs, the set without each. Each song is read once."""
     parts = list(map(Gaussian.of, songs))
     after = list(accumulate(reversed(parts)))[::-1]
     yield after[0]
@@ -99,6 +113,43 @@ class Fad:
         return self.embedder.caveats()
 
     def fingerprint(self) -> str:
-        """The code and the embedder."""
+        """Return a digest of the code, and the embedder's fingerprint."""
         name = self.quantities[0].name
         return f"{name} with fadtk's windows, code {code_digest(__file__)}; {self.embedder.fingerprint()}"
+
+
+def fad(
+    reference: Iterable[AudioLike],
+    estimate: Iterable[AudioLike],
+    rate: int | None = None,
+    runtime: Runtime | None = None,
+    embedder: str = EMBEDDERS[0],
+) -> Any:
+    """Return the Fréchet audio distance between two sets of clips, for each channel.
+
+    Parameters
+    ----------
+    reference, estimate
+        Two sets of clips, usually of 10 s. A clip is an array or tensor of ``(channels, samples)`` or
+        ``(samples,)``, or `Audio`. The value means little with fewer than 100 clips in each.
+    rate
+        In Hz. Arrays need it.
+    runtime
+        The folder of weights, the device and the precision. By default weights come from the hub.
+    embedder
+        One of `EMBEDDERS`.
+
+    Returns
+    -------
+    float or array
+        One value for each channel; a float for flat mono arrays.
+
+    Examples
+    --------
+    >>> fad(references, upmixes, rate=48_000, embedder="w2v2-base").shape  # doctest: +SKIP
+    (12,)
+    """
+    if embedder not in EMBEDDERS:
+        raise InputError(f"There is no embedder {embedder!r}. Choose from {', '.join(EMBEDDERS)}.")
+    metric = Fad(f"fad:{embedder}", runtime or Runtime())
+    return compare_sets(metric.embedder, frechet_distance, reference, estimate, rate)

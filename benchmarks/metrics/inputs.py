@@ -1,5 +1,10 @@
 """The checks that every metric makes of its audio, so that a direct call is as safe as a run."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
 from immersiveflow.core.arrays import AudioLike, as_audio
 from immersiveflow.core.audio import Audio, Source, require_finite
 from immersiveflow.core.errors import InputError
@@ -22,10 +27,12 @@ def checked(source: Source, what: str) -> Source:
     return resampled(source)
 
 
-def checked_estimate(reference: Source, estimate: Source, same_layout: bool = True) -> Source:
+def checked_estimate(
+    reference: Source, estimate: Source, same_layout: bool = True, may_end_early: bool = False
+) -> Source:
     """Return an estimate at 48 kHz, after refusing it if it cannot be compared with the reference.
 
-    It must have the reference's rate and layout. It may have a tail, but must not end early.
+    It must have the reference's rate. By default it must also have its layout, and must not end early.
     """
     if estimate.rate != reference.rate:
         raise InputError(
@@ -37,7 +44,7 @@ def checked_estimate(reference: Source, estimate: Source, same_layout: bool = Tr
             f"The estimate has the channels {estimate.layout}, but the reference has {reference.layout}. "
             f"Give both in one layout."
         )
-    if reference.frames - estimate.frames > LENGTH_TOLERANCE_S * reference.rate:
+    if not may_end_early and reference.frames - estimate.frames > LENGTH_TOLERANCE_S * reference.rate:
         raise _unequal_lengths(reference, estimate)
     return checked(estimate, "The estimate")
 
@@ -56,6 +63,11 @@ def as_pair(
     if theirs.frames - ours.frames > LENGTH_TOLERANCE_S * ours.rate:
         raise _unequal_lengths(ours, theirs)
     return checked(ours, "The reference"), ready
+
+
+def by_channel(values: Sequence[float], audio: AudioLike) -> Any:
+    """Return one value for each channel of ``audio`` as an array, or a float if ``audio`` is flat."""
+    return float(values[0]) if getattr(audio, "ndim", 2) == 1 else np.array(values)
 
 
 def _unequal_lengths(reference: Source, estimate: Source) -> InputError:

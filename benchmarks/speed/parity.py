@@ -15,7 +15,7 @@ from baselines.routings import upmix
 from benchmarks.cli import options
 from benchmarks.execution import Workers
 from benchmarks.metrics.embedders import CHECKPOINTS, Pretrained, Runtime
-from benchmarks.metrics.fad import EMBEDDERS, Gaussian
+from benchmarks.metrics.fad import EMBEDDERS, frechet_distance
 from benchmarks.metrics.mad import in_order, mad_by_seed
 from benchmarks.metrics.mauve import AUTHORS_SEED
 from benchmarks.metrics.visqol.pair import visqol
@@ -44,7 +44,8 @@ _INSTALL = (
     ),
 )
 _GOOGLE = ("--only-binary", "speequal", "speequal==3.3.3.post1")
-_TABLE_1 = ("visqol", "msclap-2023", "clap-laion-audio", "mert-330m")
+_MERT = "mert-330m"
+_TABLE_1 = ("visqol", "msclap-2023", "clap-laion-audio", _MERT)
 _CHANNELS = ("L", "LFE", "Ltb", "C", "Rss", "Lrs")
 #: The lengths of the probe signal, and the sets as ``probe_sets`` arguments, whose results are stored.
 PROBE_S = {name: (2.5, 7.6) if name.startswith("msclap") else (2.5,) for name in CHECKPOINTS}
@@ -100,11 +101,23 @@ class _Comparison:
         self.stored[f"shapes {name}"] = json.dumps(shapes)
         return WeightStore(path.parent)
 
+    def _load(self, name: str, runtime: Runtime, code: Path | None) -> None:
+        path = runtime.weights.find(CHECKPOINTS[name])[0]
+        self.ask(["load", name, str(path), code and str(code.absolute())])
+
+    def normalising_mert(self, runtime: Runtime, code: Path | None) -> None:
+        """Give random MERT weights a preprocessor file that normalises, and check that both sides obey it."""
+        settings = json.dumps({"do_normalize": True, "sampling_rate": 24_000})
+        (self.folder / _MERT / "preprocessor_config.json").write_text(settings, encoding="utf-8")
+        self._load(_MERT, runtime, code)
+        signal = probe_signal(PROBE_S[_MERT][0])
+        theirs = self.stored[f"embedding {_MERT} normalised"] = self._their_embedding(signal)[0]
+        with Pretrained(_MERT, runtime).loaded() as embed:
+            self.check("embeddings, with do_normalize", np.abs(embed([signal])[0] - theirs).max(), 1e-4)
+
     def embedder(self, name: str, runtime: Runtime, code: Path | None) -> None:
         """Embed every signal both ways, taking turns."""
-        self.ask(
-            ["load", name, str(runtime.weights.find(CHECKPOINTS[name])[0]), code and str(code.absolute())]
-        )
+        self._load(name, runtime, code)
         probes = [probe_signal(seconds) for seconds in PROBE_S[name]]
         ours, theirs, seconds = [], [], []
         with Pretrained(name, runtime).loaded() as embed:
@@ -166,8 +179,7 @@ class _Comparison:
 
 def our_fad(reference: Sequence[Embedding], estimate: Sequence[Embedding]) -> float:
     """FAD of embeddings that are first rounded to float16, as a run's are."""
-    ours, theirs = (Gaussian.of(e.astype(np.float16) for e in each) for each in (reference, estimate))
-    return ours.distance(theirs)
+    return frechet_distance(*([e.astype(np.float16) for e in each] for each in (reference, estimate)))
 
 
 def _music(data: Path | None, pairs: int) -> list[Samples]:
@@ -207,7 +219,9 @@ def main(
             runtime = Runtime(
                 comparison.weights(name, real, bool(store)), settings.device, settings.precision
             )
-            comparison.embedder(name, runtime, {"msclap-2023": pam, "mert-330m": mert}.get(name))
+            comparison.embedder(name, runtime, {"msclap-2023": pam, _MERT: mert}.get(name))
+            if name == _MERT and runtime.weights is not real:
+                comparison.normalising_mert(runtime, mert)
         comparison.statistics()
         comparison.visqol("python", peer)
         try:

@@ -76,11 +76,19 @@ def _laion(name: str, path: str | None, _: str | None) -> tuple[Any, Embed]:
     return loader.model.model, _fadtk(loader)
 
 
+def _processor(path: str | None, **usual: object) -> Any:
+    """Read the preprocessor file beside a checkpoint as the tools do, or else take the usual settings."""
+    kind = _transformers.Wav2Vec2FeatureExtractor
+    if path and Path(path).with_name("preprocessor_config.json").is_file():
+        return kind.from_pretrained(Path(path).parent)
+    return kind(**usual)
+
+
 def _w2v2(_: str, path: str | None, __: str | None) -> tuple[Any, Embed]:
     from fadtk import W2V2Model
 
     loader, config = W2V2Model("base", 12), _transformers.Wav2Vec2Config()
-    loader.processor = _transformers.Wav2Vec2FeatureExtractor()
+    loader.processor = _processor(path, sampling_rate=16_000)
     if path:
         loader.model = _transformers.Wav2Vec2Model.from_pretrained(Path(path).parent, config=config)
     return _transformers.Wav2Vec2ForCTC(config), _fadtk(loader)
@@ -101,7 +109,7 @@ def _mert(_: str, path: str | None, code: str | None) -> tuple[Any, Embed]:
     tool.model = (
         kind.from_pretrained(Path(path).parent, config=config(**_MERT)) if path else kind(config(**_MERT))
     )
-    tool.processor = _transformers.Wav2Vec2FeatureExtractor(sampling_rate=24_000)
+    tool.processor = _processor(path, sampling_rate=24_000, do_normalize=False)
     return tool.model, lambda wav: tool.get_embedding([librosa.load(wav, sr=tool.sr)[0]], 24, "max")
 
 

@@ -1,16 +1,18 @@
 """Finding pretrained weights: in the user's folder, in the Hugging Face cache, or on the hub."""
 
 import json
-import queue
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from immersiveflow.core.errors import UnavailableError
 
-_HUB_TIMEOUT_S = 5.0
+_BUSY = (429, 500, 502, 503, 504)  # HTTP statuses that are worth another try
 
 
 class DownloadNeededError(UnavailableError):
@@ -37,7 +39,7 @@ class Checkpoint:
 
     @property
     def url(self) -> str:
-        """Its page."""
+        """The address of its page."""
         return f"https://huggingface.co/{self.repository}"
 
 
@@ -51,7 +53,13 @@ class WeightStore:
     _unreachable: str = ""
 
     def find(self, checkpoint: Checkpoint) -> tuple[Path, bool]:
-        """A checkpoint's file, and whether it came from the hub."""
+        """Return a checkpoint's file, and whether it came from the hub.
+
+        Raises
+        ------
+        UnavailableError
+            If it cannot be had, or if a JSON file beside it describes another model.
+        """
         own = self._in_folder(checkpoint)
         path = own or self._from_hub(checkpoint)
         for name, expected in checkpoint.settings.items():
@@ -81,7 +89,6 @@ class WeightStore:
             raise
 
     def _downloaded(self, checkpoint: Checkpoint) -> Path:
-        import httpx2
         from huggingface_hub import hf_hub_download
 
         offer = (
@@ -96,56 +103,87 @@ class WeightStore:
                 hf_hub_download(checkpoint.repository, name)
                 for name in (*checkpoint.settings, checkpoint.file)
             ]
-        except (OSError, httpx2.HTTPError) as error:
-            raise _missing(checkpoint, f"the download failed ({_first_line(error)})") from error
+        except Exception as error:  # the client and its back ends raise many kinds, RuntimeError among them
+            raise _missing(
+                checkpoint, f"the download failed ({_first_line(str(error)) or type(error).__name__})"
+            ) from error
         return Path(paths[-1])
 
     def _size(self, checkpoint: Checkpoint) -> int:
-        """Ask the hub, giving up after seconds, however long a name lookup or the client's retries take."""
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+        """Ask the hub for a file's size. A hub that cannot be reached, or stays busy, is asked only once."""
+        from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
 
-        answers: queue.SimpleQueue[int | Exception] = queue.SimpleQueue()
-
-        def ask() -> None:
-            try:
-                url = hf_hub_url(checkpoint.repository, checkpoint.file)
-                answers.put(get_hf_file_metadata(url, timeout=_HUB_TIMEOUT_S).size or 0)
-            except Exception as error:  # noqa: BLE001 - handed to the waiting thread
-                answers.put(error)
-
+        if constants.HF_HUB_OFFLINE:
+            raise _missing(checkpoint, "HF_HUB_OFFLINE forbids asking the hub")
         if not self._unreachable:
-            threading.Thread(target=ask, daemon=True).start()
+            url, timeout_s = hf_hub_url(checkpoint.repository, checkpoint.file), constants.HF_HUB_ETAG_TIMEOUT
+            ask = partial(get_hf_file_metadata, url, timeout=timeout_s)
             try:
-                answer = answers.get(timeout=_HUB_TIMEOUT_S)
-            except queue.Empty:
-                answer = TimeoutError(f"no answer in {_HUB_TIMEOUT_S:g} s")
-            if isinstance(answer, int):
-                return answer
-            if (response := getattr(answer, "response", None)) is not None:
-                raise _missing(checkpoint, f"the hub refused it (HTTP {response.status_code})")
-            self._unreachable = f"the hub cannot be reached ({_first_line(answer)})"
+                try:
+                    return _within(timeout_s, ask).size or 0
+                except Exception as error:
+                    if _status(error) not in _BUSY:
+                        raise
+                    return ask(retry_on_errors=True).size or 0
+            except Exception as error:
+                status = _status(error)
+                if status and status not in _BUSY:
+                    raise _missing(checkpoint, f"the hub refused it (HTTP {status})") from error
+                # This cause is given for other models too, so it must not name this one's address.
+                cause = _first_line(str(error).replace(url, constants.ENDPOINT)) or type(error).__name__
+                self._unreachable = (
+                    f"the hub stays busy (HTTP {status})"
+                    if status
+                    else f"the hub cannot be reached ({cause})"
+                )
         raise _missing(checkpoint, self._unreachable)
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+def _within(timeout_s: float, ask: Callable[[], Any]) -> Any:
+    """Call a function, giving up after a time. A client's own timeout does not cover a name look-up."""
+    answer: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(ask())
+        except Exception as error:  # noqa: BLE001 - handed to the waiting thread
+            answer.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    if not wait([answer], min(timeout_s, threading.TIMEOUT_MAX)).done:
+        raise TimeoutError(f"no answer in {timeout_s:g} s; HF_HUB_ETAG_TIMEOUT sets that")
+    return answer.result()
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0][:200]
 
 
 def _missing(checkpoint: Checkpoint, cause: str) -> UnavailableError:
+    files = ", ".join((checkpoint.file, *checkpoint.settings))
     return UnavailableError(
-        f"Its weights are missing, and {cause}. Get {checkpoint.file} from {checkpoint.url}, put it in a "
+        f"Its weights are missing, and {cause}. Get {files} from {checkpoint.url} into a "
         f"folder, and give that as --weights. Licence: {checkpoint.licence}."
     )
 
 
-def _require_settings(path: Path, expected: dict[str, object], checkpoint: Checkpoint) -> None:
+def read_settings(path: Path, checkpoint: Checkpoint) -> dict[str, Any]:
+    """Return the content of a JSON file that belongs to a checkpoint."""
     try:
-        found = dict(json.loads(path.read_bytes()))
+        return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise UnavailableError(f"{path} is damaged. Get it again from {checkpoint.url}.") from error
+
+
+def _require_settings(path: Path, expected: dict[str, object], checkpoint: Checkpoint) -> None:
+    found = read_settings(path, checkpoint)
     for key, value in expected.items():
         if found.get(key, value) != value:
             raise UnavailableError(
                 f"{path} sets {key} to {found[key]!r}, where {checkpoint.repository} has {value!r}. "
-                f"Get the original from {checkpoint.url}."
+                f"Get the original from {checkpoint.url}. Models can have a subfolder each, of their name."
             )

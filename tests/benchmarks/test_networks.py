@@ -12,18 +12,23 @@ import pytest
 import torch
 
 from benchmarks.metrics.embedders import CHECKPOINTS, Pretrained, Runtime
+from benchmarks.metrics.fad import fad
+from benchmarks.metrics.mad import mad
 from benchmarks.metrics.networks import layers, loading
+from benchmarks.metrics.networks.network import embed
+from benchmarks.metrics.pam import pam
 from benchmarks.run import run
 from benchmarks.settings import load_settings
 from benchmarks.speed.parity import PROBE_S
 from benchmarks.speed.probes import probe_signal, write_random_checkpoint
+from immersiveflow.core.audio import RATE
 from immersiveflow.core.audiofile import write_audio
-from immersiveflow.core.errors import InputError, UnavailableError
+from immersiveflow.core.errors import BenchError, InputError, UnavailableError
 from immersiveflow.core.weights import WeightStore
 from tests.signals import changed, noise
 
 STORED = np.load(Path(__file__).with_name("reference_outputs.npz"))
-LAION = "clap-laion-audio"
+LAION, MERT = "clap-laion-audio", "mert-330m"
 
 
 def shapes(name):
@@ -39,25 +44,75 @@ def weights(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def embedded(name, folder, signals, **how):
-    with Pretrained(name, Runtime(WeightStore(folder), **how)).loaded() as embed:
+def embedded(name, folder, signals, device="cpu", **how):
+    with Pretrained(name, Runtime(WeightStore(folder), device, **how)).loaded() as embed:
         return embed(signals)
 
 
-@pytest.mark.parametrize("onednn", [False, True])
-@pytest.mark.parametrize("name", CHECKPOINTS)
+@pytest.mark.parametrize(("name", "onednn"), [*((name, True) for name in CHECKPOINTS), (LAION, False)])
 def test_equals_the_reference_tool(weights, monkeypatch, name, onednn):
-    monkeypatch.setattr(layers, "prefers_onednn", lambda: onednn and torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(layers, "has_avx512", lambda: onednn)
     for seconds in PROBE_S[name]:
         [ours] = embedded(name, weights, [probe_signal(seconds)])
         assert np.abs(ours[:8] - STORED[f"embedding {name} {seconds}"]).max() < 1e-4
 
 
+def test_mert_obeys_its_own_preprocessor_file(weights, tmp_path):
+    for name in (MERT, "w2v2-base"):
+        (tmp_path / CHECKPOINTS[name].file).hardlink_to(weights / CHECKPOINTS[name].file)
+
+    def told(normalise, name=MERT):
+        settings = {"do_normalize": normalise, "sampling_rate": 24_000}
+        (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings), encoding="utf-8")
+        return Pretrained(name, Runtime(WeightStore(tmp_path)))
+
+    without = Pretrained(MERT, Runtime(WeightStore(weights)))
+    assert "was not beside its weights" in without.caveats()[1]
+    assert len(told(False).caveats()) == 1
+    assert told(False).preprocessor == without.preprocessor
+    assert told(False, "w2v2-base").preprocessor == {"do_normalize": True, "sampling_rate": 16_000}
+    assert told(False).fingerprint() != told(True).fingerprint()
+    [ours] = embedded(MERT, tmp_path, [probe_signal(2.5)])
+    assert np.abs(ours - STORED[f"embedding {MERT} normalised"]).max() < 1e-4
+    assert np.abs(ours - STORED[f"embedding {MERT} 2.5"]).max() > 0.01
+
+
+def test_a_batch_that_does_not_fit_is_halved_and_a_signal_that_does_not_is_explained():
+    def network(room):
+        def run(batch):
+            if len(batch) > room:
+                raise torch.OutOfMemoryError
+            return batch[:, None]
+
+        run.prepare = torch.from_numpy
+        return run
+
+    signals, cpu = list(np.arange(24, dtype=np.float32).reshape(12, 2)), torch.device("cpu")
+    assert np.array_equal(embed(network(2), signals, cpu)[:, 0], signals)
+    with pytest.raises(BenchError, match=r"ran out of memory.*--device cpu"):
+        embed(network(0), signals, cpu)
+
+
+def test_the_plain_functions_check_their_input_and_give_a_value_for_each_channel(weights):
+    runtime, clips = Runtime(WeightStore(weights)), noise(0.3).samples.reshape(6, 2, -1)
+    assert pam(clips[0, 1], RATE, runtime) == pam(torch.from_numpy(clips[0]), RATE, runtime)[1]
+    other = clips[:2].copy()
+    other[:, 1] = probe_signal(0.3)
+    same, different = fad(clips[:2], other, RATE, runtime, "w2v2-base")
+    assert same == 0 < different
+    with pytest.raises(InputError, match="mono at 48000 Hz and stereo"):
+        mad(clips, clips[:, 0], RATE, runtime)
+    other[1, 1, 5] = np.nan
+    with pytest.raises(InputError, match="Clip 1 of the estimate holds NaN in channel R"):
+        fad(clips, other, RATE, runtime)
+
+
 @pytest.mark.parametrize("name", ["msclap-2023", LAION, "w2v2-base"])
 def test_a_batch_gives_what_its_signals_give_alone(weights, name):
     signals = [probe_signal(1.1), 0 * probe_signal(1.1), probe_signal(1.1)[::-1].copy()]
-    alone = [embedded(name, weights, [signal])[0] for signal in signals]
-    assert np.abs(np.subtract(embedded(name, weights, signals), alone)).max() < 1e-4
+    with Pretrained(name, Runtime(WeightStore(weights))).loaded() as embed:
+        alone = [embed([signal])[0] for signal in signals]
+        assert np.abs(np.subtract(embed(signals), alone)).max() < 1e-4
     assert np.abs(alone[0] - alone[1]).max() > 1e-3
 
 
@@ -76,7 +131,10 @@ def test_bfloat16_drifts_a_little(weights, name):
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_the_path_for_other_devices_keeps_every_tensor_there(weights, name):
-    network = loading.load(name, weights / CHECKPOINTS[name].file, torch.device("meta"), "float16")
+    preprocessor = Pretrained(name, Runtime(WeightStore(weights))).preprocessor
+    network = loading.load(
+        name, weights / CHECKPOINTS[name].file, torch.device("meta"), "float16", preprocessor
+    )
     with torch.inference_mode():
         out = network(torch.stack([network.prepare(probe_signal(2.5))] * 2).to("meta"))
     assert (out.is_meta, len(out), out.shape[2]) == (True, 2, STORED[f"embedding {name} 2.5"].shape[1])

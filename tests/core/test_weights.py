@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from immersiveflow.core import weights
 from immersiveflow.core.errors import UnavailableError
 from immersiveflow.core.weights import Checkpoint, DownloadNeededError, WeightStore
 
 MODEL = Checkpoint("lab/model", "model.bin", "CC0", {"config.json": {"deepnorm": False}})
 FILES = {"model.bin": bytes(2_000_000), "config.json": b"{}"}
+BUSY = []  # statuses to answer with first
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def events(point_at):
             name = self.path.rpartition("/")[2]
             body = FILES.get(name, b"")
             seen.append(f"{self.command} {name}")
-            self.send_response(200 if body else 403)
+            self.send_response(BUSY.pop() if BUSY else 200 if body else 403)
             self.send_header("Content-Length", len(body))
             self.send_header("ETag", hashlib.sha256(body).hexdigest())
             self.send_header("X-Repo-Commit", "a" * 40)
@@ -53,6 +53,7 @@ def events(point_at):
         point_at(server.server_port)
         yield seen
         server.shutdown()
+        BUSY.clear()
 
 
 def test_size_and_licence_come_before_the_download_and_later_uses_need_no_hub(events):
@@ -81,15 +82,43 @@ def test_a_refusal_names_the_fix_and_spares_other_models(events):
 
 
 def test_a_hub_that_never_answers_is_waited_for_once(point_at, monkeypatch):
-    monkeypatch.setattr(weights, "_HUB_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         point_at(mute.getsockname()[1])
         store = WeightStore()
         with pytest.raises(UnavailableError, match="cannot be reached"):
             store.find(MODEL)
-        monkeypatch.setattr(weights, "_HUB_TIMEOUT_S", None)  # a second wait would never end
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1e9)  # a second wait would never end
         with pytest.raises(UnavailableError, match="cannot be reached"):
             store.find(Checkpoint("lab/other", "other.bin", ""))
+
+
+def test_a_busy_hub_is_asked_again_but_not_for_ever(events, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    BUSY.extend([429, 429, 429])
+    assert WeightStore().find(MODEL)[0].read_bytes() == FILES["model.bin"]
+    BUSY.extend([429] * 100)
+    with pytest.raises(UnavailableError, match=r"stays busy \(HTTP 429"):
+        WeightStore().find(Checkpoint("lab/other", "other.bin", ""))
+
+
+def test_offline_each_model_is_given_its_own_address(events, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    store = WeightStore()
+    for checkpoint in (MODEL, Checkpoint("lab/other", "other.bin", "")):
+        with pytest.raises(UnavailableError, match="HF_HUB_OFFLINE") as raised:
+            store.find(checkpoint)
+    assert "lab/model" not in str(raised.value)
+    assert events == []
+
+
+def test_any_failure_of_a_download_makes_only_that_model_unavailable(events, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("Data processing error: CAS service error")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)
+    with pytest.raises(UnavailableError, match=r"download failed \(Data processing error"):
+        WeightStore().find(MODEL)
 
 
 @pytest.mark.parametrize("place", ["", "model", "lab/model"])

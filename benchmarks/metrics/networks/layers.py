@@ -1,38 +1,40 @@
-"""The one transformer block that all the networks share, on the fastest exact matrix product at hand."""
+"""The layers that the networks share, on the fastest exact matrix product at hand."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from immersiveflow.devices import has_avx512
 from immersiveflow.tensors import Tensors
 
 Gelu = Literal["none", "tanh"]  # torch's names for the exact form and for GPT-2's
 
 
-def prefers_onednn() -> bool:
-    """Whether to bypass MKL, which leaves AVX-512 unused on AMD processors. With AVX2 it is the faster."""
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+class Dense(nn.Module):
+    """``x @ weight.T + bias`` in the weight's precision, and then perhaps a GELU.
 
-
-class Dense:
-    """``x @ weight.T + bias`` in the weight's precision, and then perhaps a GELU."""
+    torch gives float32 products to MKL, which leaves AVX-512 unused on AMD processors, but convolutions to
+    oneDNN, which uses it. So with AVX-512 the product is written as a 1 x 1 convolution, twice as fast.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, gelu: Gelu | None = None) -> None:
-        self._dtype, self._bias, self._gelu = weight.dtype, bias, gelu
-        packs = weight.is_cpu and weight.dtype != torch.float16 and prefers_onednn()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous()) if packs else weight
+        super().__init__()
+        self._weight, self._bias, self._gelu = weight.contiguous(), bias, gelu
+        self._convolves = weight.is_cpu and weight.dtype == torch.float32 and has_avx512()
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         """Apply it to the last axis."""
-        x = x.to(self._dtype).contiguous()
-        if self._weight.is_mkldnn:
-            after: tuple[str, list[float], str] = ("gelu", [], self._gelu) if self._gelu else ("none", [], "")
-            product: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *after)
-            return product
-        product = functional.linear(x, self._weight, self._bias)
+        x = x.to(self._weight.dtype)
+        if self._convolves:
+            # The dilation changes nothing in a 1 x 1 kernel, but without it one thread's work goes to MKL.
+            image = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+            out = functional.conv2d(image, self._weight[:, :, None, None], self._bias, dilation=2)
+            product = out.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+        else:
+            product = functional.linear(x, self._weight, self._bias)
         return functional.gelu(product, approximate=self._gelu) if self._gelu else product
 
 
