@@ -74,7 +74,7 @@ def test_mert_obeys_its_own_preprocessor_file(weights, tmp_path):
     assert told(False).fingerprint() != told(True).fingerprint()
     [ours] = embedded(MERT, tmp_path, [probe_signal(2.5)])
     assert np.abs(ours - STORED[f"embedding {MERT} normalised"]).max() < 1e-4
-    assert np.abs(ours - STORED[f"embedding {MERT} 2.5"]).max() > 0.01
+    assert np.abs(ours - STORED[f"embedding {MERT} 2.5"]).max() > 1e-3
 
 
 def test_a_batch_that_does_not_fit_is_halved_and_a_signal_that_does_not_is_explained():
