@@ -30,7 +30,8 @@ _MEANINGS = {
     "and 0 if there is no likeness. No listener has checked it.",
     "visqol": "ViSQOL is each speaker's likeness to the reference's, from 1 to 4.73, whatever its level.",
     "pam": "PAM is a model's guess at each speaker's quality, from 0 to 1.",
-    "downmix_snr_db": "Downmix SNR compares the fold-down's waveform with the input's, up to 120 dB.",
+    "downmix_snr_db": "Downmix SNR compares the fold-down's waveform with the input's, up to 120 dB. "
+    "A fail means that the two differ, which need not be audible.",
     "surround_share": "The surround share is the power outside L, C, R and the LFE. More is not better.",
 }
 
