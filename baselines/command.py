@@ -15,8 +15,9 @@ from immersiveflow.core.audio import Source
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import SHORT, digest, file_digest
-from immersiveflow.core.errors import RenderError, UnavailableError
-from immersiveflow.core.layout import Order
+from immersiveflow.core.errors import AmbiguousOrderError, InputError, RenderError, UnavailableError
+from immersiveflow.core.files import Stamp
+from immersiveflow.core.layout import ORDERS, Order
 
 DEFAULT_TIMEOUT_S = 600.0
 _LOG_TAIL_BYTES = 600
@@ -32,21 +33,25 @@ class Command:
     folder
         Where it runs.
     depends
-        Files and folders that decide its output, besides the program and the files that ``argv`` names.
+        The user's promise that only these files and folders decide its output, besides the program and what
+        ``argv`` names. Without that promise, an output is never used again.
     order, override
         Those of `open_audio`, for its output.
+    name
+        What messages call it.
     """
 
     argv: tuple[str, ...]
     timeout_s: float = DEFAULT_TIMEOUT_S
     folder: Path = Path()
-    depends: tuple[Path, ...] = ()
+    depends: tuple[Path, ...] | None = None
     order: Order | None = None
     override: bool = False
+    name: str = "NAME"
     on_demand = False
 
     def program(self) -> Path:
-        """The executable file."""
+        """Return the executable file."""
         name = self.argv[0]
         found = shutil.which(str((self.folder / name).absolute()) if os.sep in name or "/" in name else name)
         if found is None:
@@ -54,22 +59,36 @@ class Command:
         return Path(found)
 
     def fingerprint(self) -> str:
-        """The program's name, and a digest of its arguments and of the content of its files."""
-        for path in self.depends:
+        """Return the program's name, with a digest of its arguments and of the files that it depends on."""
+        program = self.program()
+        contents = [] if self.depends is None else self._contents(program, self.depends)
+        identity = digest(self.argv, self.order, self.override, contents)
+        return f"command {Path(self.argv[0]).name} {identity[:SHORT]}"
+
+    def _contents(self, program: Path, depends: tuple[Path, ...]) -> list[str]:
+        for path in depends:
             if not path.exists():
                 raise UnavailableError(f"{path} is listed under `depends` but does not exist.")
         named = [self.folder / word.rpartition("=")[2] for word in self.argv[1:]]
-        roots = [self.program(), *filter(_is_code_or_data, named), *self.depends]
+        roots = [program, *filter(self._is_code_or_data, named), *depends]
         roots += self._python_sources(roots)
-        installed = self.program().parent.parent.glob("lib/python*/site-packages/*.dist-info")
-        packages = sorted(path.name for path in installed)
         files = [path for root in roots for path in (root, *sorted(root.rglob("*"))) if path.is_file()]
-        contents = [file_digest(path) for path in files if "__pycache__" not in path.parts]
-        identity = digest(self.argv, self.order, self.override, contents, packages)
-        return f"command {Path(self.argv[0]).name} {identity[:SHORT]}"
+        installed = program.parent.parent.glob("lib/python*/site-packages/*.dist-info")
+        return [
+            *(path.name + _remembered_digest(path) for path in files if "__pycache__" not in path.parts),
+            *sorted(path.name for path in installed),
+        ]
+
+    def _is_code_or_data(self, path: Path) -> bool:
+        """Tell whether an argument names a file, a folder below its own, or a bundle like ``mine.vst3``."""
+        try:
+            below = self.folder.resolve() in path.resolve().parents
+            return path.is_file() or (path.is_dir() and (below or bool(path.suffix)))
+        except OSError:  # too long for a name, or in a folder that cannot be entered
+            return False
 
     def _python_sources(self, named: list[Path]) -> list[Path]:
-        """What a Python program is likely to import: the package after ``-m``, and the modules beside it."""
+        """Return what a Python program may import: the package after ``-m``, and the modules beside it."""
         if Path(self.argv[0]).name.startswith("python") and "-m" in self.argv[:-1]:
             package = self.argv[self.argv.index("-m") + 1].partition(".")[0]
             return [self.folder / package, *sorted(self.folder.glob("*.py"))]
@@ -100,10 +119,23 @@ class Command:
                 tail = file.read().decode(errors="replace").strip()
             said = f" Its last output: {tail}" if tail else ""
             raise RenderError(f"{self.argv[0]} {failure or 'wrote no file at {output}'}.{said}")
-        return open_audio(paths["{output}"], self.order, override=self.override)
+        return self._opened(paths["{output}"])
+
+    def _opened(self, output: Path) -> Source:
+        try:
+            return open_audio(output, self.order, override=self.override)
+        except AmbiguousOrderError as error:
+            listing = "".join(f'\n  order = "{order}"' for order in ORDERS if order in str(error))
+            raise AmbiguousOrderError(
+                f"The command {self.name} wrote a file with no channel labels, so their order is unknown. "
+                f"Under [commands.{self.name}] in bench.toml, say in which order it writes them "
+                f"(docs/renders.md spells each out):{listing}"
+            ) from None
+        except InputError as error:
+            raise RenderError(str(error).replace(str(output), "Its output")) from None
 
     def _run(self, argv: list[str], log: Path) -> str:
-        """How the program failed; empty if it did not. Nothing that it started is left running."""
+        """Run the program, and return how it failed, if it did. Nothing that it started is left running."""
         with log.open("wb") as file:
             try:
                 process = subprocess.Popen(
@@ -128,12 +160,8 @@ class Command:
             process.wait()
 
 
-def _is_code_or_data(path: Path) -> bool:
-    """Whether an argument names a file, a Python package, or a plug-in bundle such as ``mine.vst3``."""
-    try:
-        return path.is_file() or (path.is_dir() and bool(path.suffix or (path / "__main__.py").exists()))
-    except OSError:  # too long for a name, or in a folder that cannot be entered
-        return False
+def _remembered_digest(path: Path) -> str:
+    return Cache.default().about_file(Stamp.of(path), "sha256", lambda: file_digest(path))
 
 
 @dataclass(frozen=True)
@@ -145,9 +173,10 @@ class FfmpegSurround(Command):
         f"apad=pad_len={_FFMPEG_LATENCY},surround=chl_out=7.1,atrim=start_sample={_FFMPEG_LATENCY}",
         *("-c:a", "pcm_f32le", "-rf64", "auto", "{output}"),
     )
+    depends: tuple[Path, ...] | None = ()
 
     def fingerprint(self) -> str:
-        """FFmpeg's version, since its balance differs between releases, and a digest of its build."""
+        """Return FFmpeg's version, since its balance differs between releases, and a digest of its build."""
         try:
             build = subprocess.run(
                 [self.program(), "-version"], capture_output=True, text=True, timeout=30, check=True

@@ -4,34 +4,57 @@ They give a table's numbers a scale. They are made from the reference, so they a
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from immersiveflow.core.audio import RATE, Source
-from immersiveflow.core.digest import code_digest, seed_for
-from immersiveflow.core.downmix import ROUTES as DOWNMIX
-from immersiveflow.core.layout import SURROUND_714
+from immersiveflow.core.digest import seed_for
+from immersiveflow.core.downmix import fold_routes
+from immersiveflow.core.errors import RenderError
+from immersiveflow.core.layout import STEREO, Layout
 from immersiveflow.core.routing import Route, Routed
 
 #: The name that stands for every control in a list of systems.
 ALL = "controls"
 
-_NAMES = SURROUND_714.names
 _ALL_PASS_TAPS, _ALL_PASS_S = 4096, 0.01
 
 
-def _scaled(gain: Callable[[str], float]) -> Iterable[Route]:
-    return (Route(name, name, gain(name)) for name in _NAMES)
+def _scaled(layout: Layout, names: Iterable[str], gain: float) -> list[Route]:
+    gains = dict.fromkeys(names, gain)
+    return [Route(name, name, gains.get(name, 1)) for name in layout.names]
 
 
-def _swapped(pairs: Iterable[tuple[str, str]]) -> Iterable[Route]:
+def _swapped(layout: Layout, pairs: Iterable[tuple[str, str]]) -> list[Route]:
     other = {one: two for pair in pairs for one, two in (pair, pair[::-1])}
-    return (Route(name, other.get(name, name)) for name in _NAMES)
+    return [Route(name, other.get(name, name)) for name in layout.names]
+
+
+def _group(layout: Layout, group: str) -> tuple[str, ...]:
+    if group not in layout.groups:
+        raise RenderError(f"This control needs {group} speakers, which {layout.name} lacks.")
+    return layout.groups[group]
+
+
+def _tops_loud(layout: Layout) -> list[Route]:
+    return _scaled(layout, _group(layout, "top"), 10**0.6)
+
+
+def _sides_and_rears(layout: Layout) -> list[Route]:
+    return _swapped(layout, zip(("Lss", "Rss"), _group(layout, "rear"), strict=True))
+
+
+def _left_and_right(layout: Layout) -> list[Route]:
+    return _swapped(layout, ((f"L{name[1:]}", name) for name in layout.names if name.startswith("R")))
+
+
+def _front(layout: Layout) -> list[Route]:
+    folded = (route for route in fold_routes(layout, STEREO) if route.source != "C")
+    return [Route("C", "C"), Route("LFE", "LFE"), *folded]
 
 
 def _all_pass(name: str) -> Route:
-    """A flat magnitude, and a seeded group delay that wanders between 0 and 10 ms."""
+    """Return a filter with a flat magnitude, and a seeded group delay that wanders between 0 and 10 ms."""
     hz = np.fft.rfftfreq(_ALL_PASS_TAPS, 1 / RATE)
     knots = np.linspace(0, RATE / 2, 97)
     delay_s = np.interp(
@@ -43,39 +66,26 @@ def _all_pass(name: str) -> Route:
     return Route(name, name, np.roll(np.fft.irfft(np.exp(-1j * phase)), lead), -lead)
 
 
-_CONTROLS: dict[str, tuple[str, Callable[[], Iterable[Route]]]] = {
-    "control-reference": ("the reference itself", lambda: _scaled(lambda _: 1)),
-    "control-silence": ("silence", lambda: _scaled(lambda _: 0)),
-    "control-tops-loud": (
-        "tops 12 dB loud",
-        lambda: _scaled(lambda name: 10**0.6 if name in _NAMES[8:] else 1),
-    ),
-    "control-sides-rears": ("sides and rears swapped", lambda: _swapped([("Lss", "Lrs"), ("Rss", "Rrs")])),
-    "control-left-right": (
-        "left and right swapped",
-        lambda: _swapped((f"L{name[1:]}", name) for name in _NAMES if name.startswith("R")),
-    ),
-    "control-polarity": ("the polarity of L flipped", lambda: _scaled(lambda name: -1 if name == "L" else 1)),
-    "control-all-pass": ("another all-pass filter on each channel", lambda: map(_all_pass, _NAMES)),
-    "control-front": (
-        "surrounds and tops folded into L and R",
-        lambda: [Route("C", "C"), Route("LFE", "LFE"), *(route for route in DOWNMIX if route.source != "C")],
-    ),
+_CONTROLS: dict[str, tuple[str, Callable[[Layout], Iterable[Route]]]] = {
+    "control-reference": ("the reference itself", lambda layout: _scaled(layout, layout.names, 1)),
+    "control-silence": ("silence", lambda layout: _scaled(layout, layout.names, 0)),
+    "control-tops-loud": ("tops 12 dB loud", _tops_loud),
+    "control-sides-rears": ("sides and rears swapped", _sides_and_rears),
+    "control-left-right": ("left and right swapped", _left_and_right),
+    "control-polarity": ("the polarity of L flipped", lambda layout: _scaled(layout, ["L"], -1)),
+    "control-all-pass": ("another all-pass filter on each channel", lambda of: map(_all_pass, of.names)),
+    "control-front": ("surrounds and tops folded into L and R", _front),
 }
 DESCRIPTIONS = {name: about for name, (about, _) in _CONTROLS.items()}
 
 
-@dataclass(frozen=True)
-class Control:
-    """One of `DESCRIPTIONS`."""
+def controlled(name: str, reference: Source) -> Source:
+    """Return the output of one of `DESCRIPTIONS`, from a reference at 48 kHz in any layout.
 
-    name: str
-    on_demand = True
-
-    def fingerprint(self) -> str:
-        """What it is, and a digest of this file."""
-        return f"control: {DESCRIPTIONS[self.name]}, code {code_digest(__file__)}"
-
-    def of(self, reference: Source) -> Source:
-        """Its output, from a 7.1.4 reference at 48 kHz."""
-        return Routed(reference, SURROUND_714, tuple(_CONTROLS[self.name][1]()))
+    Examples
+    --------
+    >>> from immersiveflow.core.arrays import as_audio
+    >>> controlled("control-polarity", as_audio(np.ones((6, 100)), RATE)).read(0, 1).ravel().tolist()
+    [-1.0, 1.0, 1.0, 1.0, 1.0, 1.0]
+    """
+    return Routed(reference, reference.layout, tuple(_CONTROLS[name][1](reference.layout)))

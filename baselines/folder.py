@@ -40,7 +40,7 @@ class RenderFolder:
     songs: frozenset[str] = frozenset()
 
     def among(self, songs: Iterable[str]) -> "RenderFolder":
-        """The folder, matching names with a DAW's suffix too. That is safe only given every song's name."""
+        """Return a folder that also matches names with a DAW's suffix, which takes every song's name."""
         return replace(self, songs=frozenset(map(song_key, songs)))
 
     @cached_property
@@ -58,7 +58,7 @@ class RenderFolder:
         return dict(found)
 
     def open(self, song: str) -> AudioFile:
-        """The render of one song."""
+        """Open the render of one song."""
         key = song_key(song)
         exact, suffixed = self.files.get(key, []), self._suffixed.get(key, [])
         # "a_01.wav" beside "a_01_01.wav" may well be the render of "a", if that song has none.

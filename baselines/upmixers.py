@@ -22,12 +22,12 @@ class OpenUpmixer:
     on_demand = True
 
     def fingerprint(self) -> str:
-        """Its name and a digest of the upmixers' code."""
+        """Return its name and a digest of the upmixers' code."""
         sources = (Path(__file__).with_name(name) for name in ("routings.py", "spectral.py"))
         return f"built-in {self.name}, code {code_digest(*sources)}"
 
     def upmix(self, stereo: Source) -> Source:
-        """7.1.4 at the input's rate and length."""
+        """Return 7.1.4 at the input's rate and length."""
         from baselines.routings import upmix  # imports SciPy, which a run from the cache does without
 
         return upmix(self.name, stereo)

@@ -1,12 +1,8 @@
-"""Writing a run folder without losing what it held."""
+"""A run's folder: writing it, reading it back, and making its reports again."""
 
 import base64
-import os
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -14,16 +10,17 @@ from pydantic import BaseModel, ValidationError
 
 import reports
 from benchmarks.execution import Listener
+from benchmarks.output_folder import LOCK, require_writable, turn_in, write_files
+from benchmarks.private_paths import PATHS_FILE, PrivatePaths, without_paths
 from immersiveflow.core.cache import Cache
-from immersiveflow.core.digest import code_digest, digest
+from immersiveflow.core.digest import SHORT, code_digest, digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.files import locked, replacing, write_text
-from immersiveflow.core.results import FILE_NAME, Rating, Results
-from reports.documents import DOCUMENTS
+from immersiveflow.core.files import write_text
+from immersiveflow.core.results import AUDIO_FOLDER, FILE_NAME, Rating, Results
 
 RUNS = Path("runs")
 _FIGURES, _RATINGS = "figures", "listening.json"
-_LOCK, _STAGE = ".bench.lock", ".bench.partial"
+_STANDALONE_MARK = "<!-- ImmersiveFlow bench: a report with its audio inside -->\n"
 
 
 class _StoredRatings(BaseModel):
@@ -31,64 +28,43 @@ class _StoredRatings(BaseModel):
     ratings: tuple[Rating, ...]
 
 
+def _ratings_text(ratings: Sequence[Rating]) -> str:
+    return _StoredRatings(ratings=tuple(ratings)).model_dump_json(indent=1)
+
+
+def _run_files(folder: Path) -> list[str]:
+    """Return the names of the files in a folder that are named as a run's."""
+    from reports.documents import DOCUMENT_NAMES, FIGURE_PATTERNS
+
+    figures = (f"{_FIGURES}/{pattern}" for pattern in FIGURE_PATTERNS)
+    audio = f"{AUDIO_FOLDER}/{'[0-9a-f]' * SHORT}.mp3"
+    patterns = (FILE_NAME, PATHS_FILE, _RATINGS, *DOCUMENT_NAMES, *figures, audio)
+    return [path.relative_to(folder).as_posix() for pattern in patterns for path in folder.glob(pattern)]
+
+
 def require_usable(folder: Path) -> None:
-    """Refuse, before any work, a folder that cannot be written or whose own files a run would replace."""
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"{existing} is not a folder that can be written to. Choose another --out.")
-    if not folder.exists():
-        return
-    with locked(folder / _LOCK):
-        if (folder / FILE_NAME).exists():
-            Results.load(folder)
-            return
-        for path in _derived(folder):
-            raise InputError(f"{path} exists and is not from a run. Choose another --out.")
+    """Refuse, before any work, a folder that cannot be written to or whose own files are named as a run's."""
+    require_writable(folder)
+    if (folder / FILE_NAME).exists():
+        load_results(folder)
+    elif (foreign := _run_files(folder)) and not (folder / LOCK).exists():
+        raise InputError(f"{folder / foreign[0]} exists and is not from a run. Choose another --out.")
 
 
-def _derived(folder: Path) -> list[Path]:
-    """The files that were made from a folder's results."""
-    figures = (
-        path for pattern in ("speakers-*.pdf", "figure3-*.pdf") for path in (folder / _FIGURES).glob(pattern)
-    )
-    return [path for path in (*(folder / name for name in (*DOCUMENTS, _RATINGS)), *figures) if path.exists()]
+def load_results(folder: Path | str) -> Results:
+    """Read a finished run, as any release wrote it, with the ratings of its listening test.
 
+    Parameters
+    ----------
+    folder
+        The run's folder, or its ``results.json``.
 
-def _move(paths: Sequence[Path], folder: Path, target: Path) -> None:
-    for path in paths:
-        moved = target / path.relative_to(folder)
-        moved.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(moved)
-
-
-def _set_aside(folder: Path) -> Path:
-    """Move a folder's results to the next free ``earlier/<n>``, so that no old table stays behind."""
-    target = next(path for n in count(1) if not (path := folder / "earlier" / str(n)).exists())
-    _move([*_derived(folder), *folder.glob(FILE_NAME)], folder, target)
-    return target
-
-
-def _figures(results: Results) -> dict[str, bytes]:
-    def draw() -> dict[str, str]:
-        from reports.figures import figures
-
-        return {name: base64.b64encode(content).decode() for name, content in figures(results).items()}
-
-    # The signature decides the numbers; names and the order of systems decide the rest.
-    names = (
-        results.systems,
-        [(s.name, s.digest) for s in results.songs],
-        [q.name for q in results.quantities],
-    )
-    code = code_digest(Path(reports.__file__).parent, Path(__file__).with_name("run") / "report_media.py")
-    drawn = Cache.default().keep(
-        "figures", digest(code, results.signature, names, list(map(str, results.problems))), draw
-    )
-    return {name: base64.b64decode(content) for name, content in drawn.items()}
-
-
-def _with_ratings(results: Results, folder: Path) -> Results:
-    path = folder / _RATINGS
+    Examples
+    --------
+    >>> load_results("runs/first").to_frame("overall")  # doctest: +SKIP
+    """
+    folder = Path(folder).parent if Path(folder).name == FILE_NAME else Path(folder)
+    results, path = Results.load(folder), folder / _RATINGS
     if not path.exists():
         return results
     try:
@@ -99,49 +75,97 @@ def _with_ratings(results: Results, folder: Path) -> Results:
         ) from error
 
 
-def _write_documents(results: Results, folder: Path) -> None:
-    for name, make in DOCUMENTS.items():
-        write_text(folder / name, make(results))
-    for name, content in _figures(results).items():
-        with replacing(folder / _FIGURES / name) as partial:
-            partial.write_bytes(content)
+def _figures(results: Results) -> dict[str, bytes]:
+    def draw() -> dict[str, str]:
+        from reports.figures import figures
+
+        return {name: base64.b64encode(content).decode() for name, content in figures(results).items()}
+
+    key = digest(code_digest(Path(reports.__file__).parent), results.to_json())
+    return {name: base64.b64decode(text) for name, text in Cache.default().keep("figures", key, draw).items()}
 
 
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    """A hidden folder in a run folder, which nobody else writes to meanwhile."""
-    with locked(folder / _LOCK):
-        shutil.rmtree(folder / _STAGE, ignore_errors=True)  # that of a killed run
-        try:
-            yield folder / _STAGE
-        finally:
-            shutil.rmtree(folder / _STAGE, ignore_errors=True)
+def _report_files(results: Results) -> dict[str, bytes]:
+    """Return the tables, the page, the figures and the audio, by their names within the run folder."""
+    from reports.documents import documents
+
+    return {
+        **{name: text.encode() for name, text in documents(results).items()},
+        **{f"{_FIGURES}/{name}": content for name, content in _figures(results).items()},
+        **{
+            a.file_name(name): base64.b64decode(mp3)
+            for a in results.auditions
+            for name, mp3 in a.mp3s.items()
+        },
+    }
 
 
-def write_run(results: Results, folder: Path, listener: Listener) -> None:
-    """Write results with their tables, figures and page. Other results in the folder move to ``earlier/``.
+def _still_true(earlier: Results, results: Results) -> tuple[Rating, ...]:
+    """Return the earlier run's ratings of audio that this run scored too."""
 
-    Nothing is moved until every new file is whole, so a full disk or Ctrl-C leaves the folder as it was.
-    """
-    text, path = results.to_json(), folder / FILE_NAME
-    with _staging(folder) as stage:
-        same = path.exists() and path.read_bytes() == text.encode()
-        write_text(stage / FILE_NAME, text)
-        _write_documents(_with_ratings(results, folder) if same else results, stage)
-        if not same and (path.exists() or _derived(folder)):
-            listener.notice(f"{folder} held other results; they are now in {_set_aside(folder)}.")
-        _move([stage / FILE_NAME, *_derived(stage)], stage, folder)
+    def audio(of: Results) -> dict[tuple[str, str], object]:
+        songs = {song.name: song.digest for song in of.songs}
+        return {(r.system, r.song): (songs[r.song], r.digest, r.delay_samples, of.layout) for r in of.renders}
+
+    before, now = audio(earlier), audio(results)
+    return tuple(
+        r for r in earlier.ratings if before.get((r.system, r.song)) == now.get((r.system, r.song), "")
+    )
+
+
+def write_run(results: Results, paths: PrivatePaths, folder: Path, listener: Listener) -> None:
+    """Write results with their reports. Other results, and edited files, move to ``earlier/<n>``."""
+    stored, text = folder / FILE_NAME, results.to_json()
+    with turn_in(folder):
+        same = stored.exists() and stored.read_bytes() == text.encode()
+        ratings = _still_true(load_results(folder), results) if stored.exists() else ()
+        texts = {FILE_NAME: text, PATHS_FILE: paths.model_dump_json(indent=1)}
+        texts |= {_RATINGS: _ratings_text(ratings)} if ratings else {}
+        files = {name: content.encode() for name, content in texts.items()}
+        files |= _report_files(replace(results, ratings=ratings))
+        if earlier := write_files(folder, files, () if same else _run_files(folder)):
+            held = "edited or outdated files" if same else "other results"
+            listener.notice(f"{folder} held {held}; they are now in {earlier}.")
 
 
 def save_ratings(folder: Path, ratings: Sequence[Rating]) -> None:
     """Keep a listening test's mean ratings with its run, for every later report."""
-    write_text(folder / _RATINGS, _StoredRatings(ratings=tuple(ratings)).model_dump_json(indent=1))
+    write_text(folder / _RATINGS, _ratings_text(ratings))
 
 
-def report(folder: Path | str) -> Results:
-    """Write a run's tables, figures and page again, from its saved results alone."""
-    folder = Path(folder)
-    with locked(folder / _LOCK) if folder.is_dir() else nullcontext():
-        results = _with_ratings(Results.load(folder), folder)
-        _write_documents(results, folder)
+def _write_standalone(results: Results, path: Path) -> None:
+    from reports.page import page
+
+    if path.exists() and not (path.is_file() and path.read_bytes().endswith(_STANDALONE_MARK.encode())):
+        raise InputError(f"{path} exists and was not written by this command. Choose another name.")
+    if not all(audition.mp3s for audition in results.auditions):
+        raise InputError(f"The run's folder {AUDIO_FOLDER} is missing. Repeat `bench run` to make it again.")
+    write_text(path, page(results, standalone=True) + _STANDALONE_MARK)
+
+
+def report(
+    folder: Path | str, *, standalone: Path | str | None = None, listener: Listener | None = None
+) -> Results:
+    """Write a run's tables, figures and page again, from its saved results alone.
+
+    Parameters
+    ----------
+    folder
+        The run's folder. Any file in it that would change is first moved to ``earlier/<n>``.
+    standalone
+        Write only this file instead: the page with excerpts of the music inside it.
+    listener
+        Is told of files that were moved.
+
+    Examples
+    --------
+    >>> report("runs/first", standalone="for-my-coauthor.html")  # doctest: +SKIP
+    """
+    results = without_paths(load_results(folder))
+    if standalone is not None:
+        _write_standalone(results, Path(standalone))
+        return results
+    with turn_in(Path(folder)):
+        if earlier := write_files(Path(folder), _report_files(results)):
+            (listener or Listener()).notice(f"The files that changed are kept as they were in {earlier}.")
     return results

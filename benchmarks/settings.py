@@ -19,7 +19,7 @@ from baselines.command import DEFAULT_TIMEOUT_S
 from benchmarks.metrics.embedders import Precision
 from immersiveflow.core.dataset import Split
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import ORDERS, Order
+from immersiveflow.core.layout import LAYOUTS, ORDERS, Order
 from immersiveflow.recipe import PRESETS, Preset, Recipe, Sampler
 
 DEFAULT_FILE = Path("bench.toml")
@@ -31,18 +31,18 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def split_system(entry: str) -> tuple[str, str | None]:
-    """The name in ``name`` or ``name=PATH``, and the path if there is one."""
+    """Return the name in ``name`` or ``name=PATH``, and the path if there is one."""
     at = entry.find("=", 1)
     return (entry, None) if at < 0 else (entry[:at].strip(), entry[at + 1 :].strip())
 
 
 def comma_items(value: Any) -> Any:
-    """Text as its comma-separated items; anything else as it is."""
+    """Split text into its comma-separated items, and return anything else as it is."""
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
 def _located(path: Path, info: ValidationInfo) -> Path:
-    """An absolute path. Those in a settings file are relative to that file."""
+    """Make a path absolute. Those in a settings file are relative to that file."""
     folder: Path = info.context or Path.cwd()
     return folder / path.expanduser()
 
@@ -59,6 +59,13 @@ def _known_order(entry: str) -> str:
     if order not in ORDERS:
         raise ValueError(f"{order!r} is not one of {', '.join(ORDERS)}")
     return name + equals + order
+
+
+def _known_layout(name: object) -> str:
+    name = getattr(name, "name", name)
+    if str(name) not in LAYOUTS:  # TOML reads a bare 5.1 as a number
+        raise ValueError(f"{name!r} is not one of {', '.join(LAYOUTS)}")
+    return str(name)
 
 
 def _known_device(name: str) -> str:
@@ -88,7 +95,8 @@ class CommandSettings(_Strict):
     argv: Annotated[tuple[str, ...], AfterValidator(_placeholders)]
     timeout_s: float = Field(default=DEFAULT_TIMEOUT_S, gt=0, le=86_400)
     folder: Location = Path()
-    depends: tuple[Location, ...] = ()
+    depends: tuple[Location, ...] | None = None
+    order: Order | None = None
 
 
 class Settings(_Strict):
@@ -98,12 +106,17 @@ class Settings(_Strict):
         default=(), max_length=MAX_SYSTEMS
     )
     data: Location | None = None
+    stems: Location | None = None
+    layout: Annotated[str, BeforeValidator(_known_layout)] | None = None
+    baseline: str | None = None
+    allow_dither: bool = False
     metrics: Annotated[tuple[str, ...], Listed] = ()
     out: Location | None = None
     renders: Location = Path("renders")
     order: Annotated[tuple[Annotated[str, AfterValidator(_known_order)], ...], Listed] = ()
     split: Split = "all"
     seed: int = 0
+    style: str | None = None
     workers: int | None = None
     scheduler: str | None = None
     weights: Location | None = None
@@ -121,15 +134,15 @@ class Settings(_Strict):
         return {name: known for name, _, order in pairs for known in ORDERS if known == order}
 
     def order_for(self, name: str) -> tuple[Order | None, bool]:
-        """The order for a system's files or for `DATA`, and whether it overrides their labels."""
-        return self.orders.get(name, self.orders.get("")), name in self.orders
+        """Return the order for a system's files or for `DATA`, and whether it overrides their labels."""
+        own = self.orders.get(name) or (self.commands[name].order if name in self.commands else None)
+        return own or self.orders.get(""), own is not None
 
-    def resolved(self, metrics: list[str]) -> dict[str, Any]:
-        """What a run stores: the settings that bear on its results, with the metrics that they came to."""
+    def stored(self) -> dict[str, Any]:
+        """Return the settings that bear on a run's results, with their paths, as JSON can hold them."""
         unused = self.commands.keys() - self.systems
         exclude: dict[str, Any] = dict.fromkeys(("out", "workers", "scheduler", "train"), True)
-        kept = self.model_dump(mode="json", exclude=exclude | {"commands": unused})
-        return kept | {"metrics": metrics}
+        return self.model_dump(mode="json", exclude=exclude | {"commands": unused})
 
 
 def _validated(model: type[M], values: dict[str, Any], file: Path | None = None, *table: str) -> M:
@@ -166,8 +179,28 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def load_settings(file: Path | str | None = None, **flags: Any) -> Settings:
-    """Settings from a TOML file, if one is given, and from keywords, which win unless they are None."""
-    stored = _validated(Settings, _read(Path(file)), Path(file)) if file else Settings()
+    """Check and combine the settings of a run.
+
+    Parameters
+    ----------
+    file
+        A TOML file, such as ``"bench.toml"``. Unlike the command line, Python reads none unless it is named.
+    flags
+        The fields of `Settings`. They win over the file, unless they are None.
+
+    Examples
+    --------
+    >>> _ = Path("bench.toml").write_text('systems = ["passive"]')
+    >>> settings = load_settings("bench.toml", seed=4)
+    >>> settings.systems, settings.seed
+    (('passive',), 4)
+    """
+    return changed(_validated(Settings, _read(Path(file)), Path(file)) if file else None, **flags)
+
+
+def changed(settings: Settings | None, **flags: Any) -> Settings:
+    """Return settings, or the defaults, with those of the keywords that are not None checked and applied."""
+    stored = settings or Settings()
     given = _validated(Settings, {name: value for name, value in flags.items() if value is not None})
     for name, order in (entry.rpartition("=")[::2] for entry in given.order):
         if given.orders[name] != order:
@@ -182,7 +215,7 @@ def load_settings(file: Path | str | None = None, **flags: Any) -> Settings:
 
 
 def recipe_for(preset: Preset, changes: dict[str, Any]) -> Recipe:
-    """A preset, with the changes that a ``[train]`` table asks for."""
+    """Return a preset, with the changes that a ``[train]`` table asks for."""
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     return _validated(Recipe, dict(PRESETS[preset]) | changes, None, "train")

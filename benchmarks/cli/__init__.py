@@ -1,6 +1,5 @@
 """The ``bench`` command. Commands import what they need when called, so that help is instant."""
 
-import errno
 import gc
 import io
 import os
@@ -10,7 +9,7 @@ import typer
 
 from benchmarks.cli import adm, audio, channels, housekeeping, listen, mixing, probe, scoring, training
 from immersiveflow.core import __version__
-from immersiveflow.core.errors import BenchError, InputError, UnavailableError
+from immersiveflow.core.errors import BenchError, InputError, UnavailableError, is_disk_full
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -41,6 +40,7 @@ app.command()(scoring.demo)
 app.command()(scoring.run)
 app.command()(scoring.score)
 app.command()(scoring.report)
+app.command()(scoring.compare)
 app.command()(audio.export)
 app.command()(mixing.mix)
 app.command()(audio.upmix)
@@ -55,11 +55,11 @@ app.add_typer(housekeeping.cache, name="cache")
 
 
 def _explained(error: Exception) -> str:
-    """An error's message, with the way out if a disk is full."""
+    """Return an error's message, with the way out if a disk is full."""
     if not isinstance(error, OSError):
         return str(error)
     text = f"{error.filename}: {error.strerror}." if error.filename and error.strerror else str(error)
-    if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and "disk full" not in text:
+    if not is_disk_full(error):
         return text
     from immersiveflow.core.cache import LIMIT_VARIABLE, Cache
 

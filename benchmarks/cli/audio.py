@@ -34,7 +34,7 @@ def export(
             listener.notice(str(problem))
     typer.echo(
         f"Wrote {len(files)} stereo file(s) to {out}.\n"
-        f"Render each whole file to 7.1.4, under the same name, into {settings.renders / '<system>'}.\n"
+        f"Render each whole file to surround, under the same name, into {settings.renders / '<system>'}.\n"
         f"For Halo Upmix that is {settings.renders / 'halo' / files[0].name}, scored by\n"
         f"`bench run --systems halo` with the same --data."
     )
@@ -44,11 +44,17 @@ def export(
 
 def upmix(
     source: Annotated[Path, Argument(metavar="IN", help="A stereo file.")],
-    out: Annotated[Path, Argument(help="The 7.1.4 WAV file to write.")],
+    out: Annotated[Path, Argument(help="The WAV file to write.")],
     system: Annotated[
         str | None,
         Option(metavar="NAME", help="See `bench list`; or name=CHECKPOINT [default: kraft-zoelzer]."),
     ] = None,
+    style: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For a model: spread, discrete or ambient [default: its own]."),
+    ] = None,
+    layout: Annotated[str | None, Option(metavar="NAME", help="From 5.1 to 9.1.6 [default: 7.1.4].")] = None,
+    force: Annotated[bool, Option("--force", help="Replace OUT if it exists.")] = False,
     order: options.Orders = None,
     seed: options.Seed = None,
     weights: options.Weights = None,
@@ -56,14 +62,16 @@ def upmix(
     precision: options.Precision = None,
     config: options.Config = None,
 ) -> None:
-    """Upmix one stereo file to a labelled 7.1.4 file."""
+    """Upmix one stereo file to a labelled surround file."""
     from benchmarks import single
     from benchmarks.cli.progress import display
-    from benchmarks.execution import reuse_memory
+    from benchmarks.execution.local import reuse_memory
 
     reuse_memory()
     machine = {"weights": weights, "device": device, "precision": precision}
-    settings = options.settings_from(config, order=order or None, seed=seed, **machine)
+    settings = options.settings_from(
+        config, order=order or None, seed=seed, style=style, layout=layout, **machine
+    )
     with display() as listener:
-        name = single.upmix(source, out, system or single.DEFAULT_SYSTEM, settings, listener)
+        name = single.upmix(source, out, system or single.DEFAULT_SYSTEM, settings, listener, force=force)
     typer.echo(f"Wrote {out} with {name}.")

@@ -10,11 +10,15 @@ if TYPE_CHECKING:
 
 INCOMPLETE = 3
 
+AllowDither = Annotated[
+    bool | None,
+    Option("--allow-dither", help="Score files with shaped dither or coarse samples as they are."),
+]
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="Settings file [default: bench.toml, if present].")
 ]
 Data = Annotated[
-    Path | None, Option(metavar="DIR", help="Folder of 7.1.4 songs [default: the built-in demo].")
+    Path | None, Option(metavar="DIR", help="Folder of surround or stereo songs [default: the demo].")
 ]
 Metrics = Annotated[str | None, Option(metavar="LIST", help="Comma-separated metrics; see `bench list`.")]
 Orders = Annotated[
@@ -47,7 +51,7 @@ WorkerCount = Annotated[
 
 
 def settings_from(config: Path | None, **flags: Any) -> "Settings":
-    """The flags on top of the named settings file, or of ``bench.toml`` if there is one."""
+    """Return the flags on top of the named settings file, or of ``bench.toml`` if there is one."""
     from benchmarks.settings import DEFAULT_FILE, load_settings
 
     return load_settings(config or (DEFAULT_FILE if DEFAULT_FILE.exists() else None), **flags)

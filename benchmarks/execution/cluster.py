@@ -3,16 +3,20 @@
 import logging
 import pickle
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+import cloudpickle  # type: ignore[import-untyped]
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
-from benchmarks.execution import parcel
+from benchmarks.execution.cluster_worker import INSTALLATION, RESTART, UnfitWorkerError, check, work
+from benchmarks.execution.local import Calls, Finished
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
 
@@ -25,22 +29,30 @@ FIRST_WORKER_S, NEXT_WORKER_S = 10, 60
 _RESUME = "Finished work is kept: run the same command again."
 
 
+@dataclass(frozen=True)
 class Cluster:
-    """A connected scheduler whose workers have been checked; see `connect`."""
+    """A connected scheduler whose workers have been checked. ``marker`` is a folder in the run's cache."""
 
-    def __init__(self, client: Any, address: str, packer: parcel.Packer, size: int) -> None:
-        self._client, self._address, self._packer = client, address, packer
-        #: How many jobs ran at once at the start.
-        self.size = size
+    client: Any
+    address: str
+    marker: Path
+    size: int
+    expected: list[bytes] = field(default_factory=list)
 
-    def run(self, jobs: Mapping[K, Callable[[], T]]) -> Iterator[tuple[K, T]]:
-        """Results as they come. Dask gives the job of a worker that dies to another."""
-        executor: Executor = self._client.get_executor(pure=False)
+    def expect(self, parts: Iterable[tuple[Any, str]]) -> None:
+        """Send systems and metrics along with every job, each with the fingerprint that it must have."""
+        self.expected.extend(cloudpickle.dumps(part) for part in parts)
+
+    def run(self, jobs: Calls[K, T]) -> Finished[K, T]:
+        """Yield each job's key and result as it finishes. The job of a worker that dies goes to another."""
+        executor: Executor = self.client.get_executor(pure=False)
         finished: SimpleQueue[Future[bytes]] = SimpleQueue()
         keys = {}
         try:
             for key, job in jobs.items():
-                future = executor.submit(parcel.work, self._packer.expected, self._packer.pack(job))
+                future = executor.submit(
+                    work, INSTALLATION, self.marker, self.expected, cloudpickle.dumps(job)
+                )
                 keys[future] = key
                 future.add_done_callback(finished.put)
             for _ in jobs:
@@ -51,8 +63,8 @@ class Cluster:
                 f"One job ended several Dask workers in a row, perhaps for lack of memory. {_RESUME}"
             ) from error
         except Exception as error:
-            if isinstance(error, CancelledError | CommClosedError) or self._client.status != "running":
-                raise BenchError(f"The Dask scheduler at {self._address} has gone. {_RESUME}") from error
+            if isinstance(error, CancelledError | CommClosedError) or self.client.status != "running":
+                raise BenchError(f"The Dask scheduler at {self.address} has gone. {_RESUME}") from error
             raise
 
     def _next(self, finished: SimpleQueue[Future[bytes]]) -> Future[bytes]:
@@ -61,15 +73,15 @@ class Cluster:
             try:
                 return finished.get(timeout=1)
             except Empty:
-                if self._client.nthreads():
+                if self.client.nthreads():
                     staffed = time.monotonic()
         raise BenchError(
-            f"The Dask scheduler at {self._address} has had no worker for {NEXT_WORKER_S} s. {_RESUME}"
+            f"The Dask scheduler at {self.address} has had no worker for {NEXT_WORKER_S} s. {_RESUME}"
         )
 
 
-def _workers(client: Any, address: str, expected: bytes, notice: Callable[[str], None]) -> int:
-    """How many workers there are, once each has passed its check. Later ones are checked with each job."""
+def _workers(client: Any, address: str, marker: Path, notice: Callable[[str], None]) -> int:
+    """Check every worker, and return their number. Those that join later are checked with each job."""
     if not client.nthreads():
         notice(f"Waiting up to {FIRST_WORKER_S} s for a Dask worker.")
     try:
@@ -80,16 +92,14 @@ def _workers(client: Any, address: str, expected: bytes, notice: Callable[[str],
             f"`dask worker {address} --nworkers 8 --nthreads 1`."
         ) from None
     try:
-        client.run_on_scheduler(callable, parcel.work)  # it unpickles every job's function
-        for outcome in client.run(parcel.check, expected, on_error="return").values():
+        client.run_on_scheduler(callable, work)  # it unpickles every job's function
+        for outcome in client.run(check, INSTALLATION, marker, on_error="return").values():
             if outcome and not isinstance(outcome, OSError):  # one that has just died is no obstacle
                 raise outcome
-    except parcel.UnfitWorkerError as error:
+    except UnfitWorkerError as error:
         raise InputError(str(error)) from None
     except Exception as error:  # Dask sends a failed import as a plain Exception
-        raise InputError(
-            f"The cluster cannot load this release of the bench: {error}. {parcel.RESTART}"
-        ) from error
+        raise InputError(f"The cluster cannot load this release of the bench: {error}. {RESTART}") from error
     threads = client.nthreads().values()
     if max(threads, default=0) > 1:
         notice("A Dask worker does one job at a time. To use every core, give it --nworkers N --nthreads 1.")
@@ -98,7 +108,7 @@ def _workers(client: Any, address: str, expected: bytes, notice: Callable[[str],
 
 @contextmanager
 def connect(address: str, cache: Cache, notice: Callable[[str], None]) -> Iterator[Cluster]:
-    """The cluster at an address. Leaving the block cancels its unfinished jobs, and leaves it running."""
+    """Connect to a cluster. Leaving the block cancels its unfinished jobs, and leaves it running."""
     with ExitStack() as stack:
         # Dask logs tracebacks for what is told here in a sentence.
         logger = logging.getLogger("distributed")
@@ -111,5 +121,5 @@ def connect(address: str, cache: Cache, notice: Callable[[str], None]) -> Iterat
                 f"No Dask scheduler answers at {address!r}: {error}. Start one with `dask scheduler`, and "
                 f"give the address that it prints, such as tcp://head:8786."
             ) from error
-        packer = parcel.Packer(stack.enter_context(cache.scratch()))
-        yield Cluster(client, address, packer, _workers(client, address, packer.expected, notice))
+        marker = stack.enter_context(cache.scratch())
+        yield Cluster(client, address, marker, _workers(client, address, marker, notice))

@@ -1,18 +1,21 @@
-"""ImmersiveFlow in a run: its names and checkpoints, and its codecs' controls."""
+"""ImmersiveFlow in a run: its names and checkpoints, its static baseline, and its codecs' controls."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from baselines.controls import Control
+from benchmarks.registry.controls import Control
+from benchmarks.registry.entrants import Entrant, Unavailable, Upmixer
 from benchmarks.settings import Settings
-from immersiveflow.checkpoint import open_checkpoint
+from immersiveflow.checkpoint import Trained, open_checkpoint
 from immersiveflow.codecs import Codec, round_trip
 from immersiveflow.core.audio import Source
 from immersiveflow.core.cache import Cache
-from immersiveflow.core.downmix import downmix
-from immersiveflow.core.errors import InputError, UnavailableError
+from immersiveflow.core.dataset import Song
+from immersiveflow.core.downmix import folded
+from immersiveflow.core.errors import InputError
+from immersiveflow.core.layout import SURROUND_714
 from immersiveflow.core.weights import WeightStore
 from immersiveflow.upmixer import BUNDLED, FlowUpmixer, StaticMask
 
@@ -35,23 +38,44 @@ _HOME_ADVANTAGE = (
 )
 
 
+def is_bundled(entrant: Entrant) -> bool:
+    """Tell whether a system rests on the bundled checkpoint, wherever that file has been copied."""
+    return entrant.trained is not None and entrant.trained.card == open_checkpoint(BUNDLED).card
+
+
 @dataclass(frozen=True)
-class Untrained:
-    """A variant for which there is no checkpoint: a `System` that cannot run."""
+class Model(Upmixer):
+    """A trained ImmersiveFlow."""
 
-    name: str
-    on_demand = False
+    system: FlowUpmixer
+    place = "threads"
+    has_styles = True
 
-    def fingerprint(self) -> str:
-        """Says how to get a checkpoint."""
-        raise UnavailableError(
-            f"It has no checkpoint, and the paper's are not public. Train one with `bench train --codec "
-            f"{self.name.partition('-')[2]}`, and give it as {self.name}=PATH."
-        )
+    @property
+    def trained(self) -> Trained:
+        """Its checkpoint."""
+        return self.system.trained
 
-    def upmix(self, stereo: Source) -> Source:
-        """Never reached, as `fingerprint` comes first."""
-        raise UnavailableError(self.fingerprint())
+    def caveats(self) -> list[str]:
+        """Return its codec's, and those of the bundled model."""
+        ours = [f"{BUNDLED_NAME} is the bench's own small model, not the paper's.", _HOME_ADVANTAGE]
+        return [*self.system.codec.caveats(), *(ours if is_bundled(self) else [])]
+
+
+@dataclass(frozen=True)
+class MeanMask(Upmixer):
+    """The bundled model's mean latent, for every song."""
+
+    system: StaticMask
+
+    @property
+    def trained(self) -> Trained:
+        """The checkpoint that holds the mean."""
+        return self.system.trained
+
+    def caveats(self) -> list[str]:
+        """Return that it learned the stem mixer's taste."""
+        return [_HOME_ADVANTAGE]
 
 
 @dataclass(frozen=True)
@@ -59,35 +83,53 @@ class RoundTrip(Control):
     """The reference through a codec and back."""
 
     codec: Codec
-    on_demand = False
+    has_network: bool
+    about: str
+    storage = "stored"
+
+    @property
+    def place(self) -> Literal["threads", "workers"]:
+        """On threads if the codec is a network."""
+        return "threads" if self.has_network else "workers"
 
     def fingerprint(self) -> str:
-        """The codec's."""
+        """Return the codec's."""
         return f"control: the reference, encoded and decoded, {self.codec.fingerprint()}"
 
-    def of(self, reference: Source) -> Source:
-        """Its output, from a 7.1.4 reference."""
-        return round_trip(self.codec, reference, downmix(reference))
+    def caveats(self) -> list[str]:
+        """Return the codec's."""
+        return self.codec.caveats()
+
+    def output(self, song: Song, stereo: Source) -> Source:
+        """Return the round trip. Codecs know only 7.1.4, so another layout is folded to that first."""
+        return round_trip(self.codec, folded(song.reference, SURROUND_714), stereo)
 
 
-def model(name: str, path: Path | None, settings: Settings, weights: WeightStore) -> FlowUpmixer | Untrained:
-    """The checkpoint at a path as the system ``name``; with no path, the one that the name stands for."""
+def model(name: str, path: Path | None, settings: Settings, weights: WeightStore) -> Entrant:
+    """Return the checkpoint at a path as the system ``name``, or without a path, the one of that name."""
+    about = f"the checkpoint {path}" if path else DESCRIPTIONS[name]
     if path is None and name not in (PLAIN, BUNDLED_NAME):
-        return Untrained(name)
+        return Unavailable(
+            f"It has no checkpoint, and the paper's are not public. Train one with `bench train --codec "
+            f"{name.partition('-')[2]}`, and give it as {name}=PATH.",
+            about,
+        )
     trained = open_checkpoint(path or BUNDLED)
     own_name = f"{PLAIN}-{trained.card.codec}"
     if name.casefold() in DESCRIPTIONS.keys() - {PLAIN, own_name}:
         raise InputError(
             f"{trained.path} was trained with --codec {trained.card.codec}. Run it as {own_name}."
         )
-    return FlowUpmixer(trained, weights, settings.device, settings.precision, settings.seed, settings.sampler)
-
-
-def has_network(system: object) -> bool:
-    """Whether a system holds a network, which threads can share and processes would each have to load."""
-    return isinstance(system, FlowUpmixer) or (
-        isinstance(system, RoundTrip) and system.name != "control-mask"
+    upmixer = FlowUpmixer(
+        trained,
+        weights,
+        settings.device,
+        settings.precision,
+        settings.seed,
+        settings.sampler,
+        style=settings.style,
     )
+    return Model(upmixer, about)
 
 
 def on_one_core(job: Callable[[Cache], T], cache: Cache) -> T:
@@ -98,18 +140,3 @@ def on_one_core(job: Callable[[Cache], T], cache: Cache) -> T:
 
     with one_core():
         return job(cache)
-
-
-def is_bundled(system: object) -> bool:
-    """Whether a system is the bundled model, wherever its file has been copied."""
-    return isinstance(system, FlowUpmixer) and system.trained.card == open_checkpoint(BUNDLED).card
-
-
-def caveats(systems: Mapping[str, object]) -> list[str]:
-    """What a report must say about these systems, which can all run."""
-    texts = [t for s in systems.values() if isinstance(s, FlowUpmixer | RoundTrip) for t in s.codec.caveats()]
-    if any(map(is_bundled, systems.values())):
-        texts.append(f"{BUNDLED_NAME} is the bench's own small model, not the paper's.")
-    if any(is_bundled(system) or isinstance(system, StaticMask) for system in systems.values()):
-        texts.append(_HOME_ADVANTAGE)
-    return list(dict.fromkeys(texts))

@@ -1,38 +1,35 @@
-"""A run: resolve, render, measure, summarise, write."""
+"""A run, from settings to a folder of results.
 
-from collections.abc import Callable, Collection, Mapping
+`measure` below calls the steps in order, and each has a module here: references, copies, training_overlap,
+render, render_checks, clip_metrics, embedding_metrics, result_tables, report_media and signature.
+`benchmarks.runfolder` then writes the folder.
+"""
+
 from dataclasses import dataclass
-from functools import partial
-from itertools import product
+from itertools import chain
 from pathlib import Path
 
-from baselines.controls import Control
-from baselines.folder import RenderFolder
-from benchmarks.execution import Listener, Workers, attempt
-from benchmarks.registry import models
-from benchmarks.registry.metrics import DEFAULT_METRICS, caveats, find_metrics, runtime_of
-from benchmarks.registry.systems import Entrant, find_systems, fingerprint
-from benchmarks.run import result_tables as records
-from benchmarks.run.clip_metrics import measure
+from benchmarks.execution import Listener, Workers
+from benchmarks.private_paths import PrivatePaths, without_paths
+from benchmarks.registry.metrics import DEFAULT_METRICS, chosen_metrics, find_metrics, runtime_of
+from benchmarks.registry.systems import OwnSystems, find_systems
+from benchmarks.run import lineup, references, result_tables
+from benchmarks.run.clip_metrics import Measure, MetricMeasure, measure_clips
+from benchmarks.run.copies import without_copies
 from benchmarks.run.embedding_metrics import measure_embedded
 from benchmarks.run.embeddings import excerpts
-from benchmarks.run.references import find_references, open_found, read_references
-from benchmarks.run.render import Take, check_file, render
-from benchmarks.run.render_checks import Levels
-from benchmarks.run.report_media import exhibits
+from benchmarks.run.instruments import INSTRUMENTS, Instruments, reference_shares, shares_of
+from benchmarks.run.render import render_all
+from benchmarks.run.render_checks import LEVELS, Levels, checked_samples
+from benchmarks.run.report_media import with_media
 from benchmarks.run.signature import signature
-from benchmarks.run.training_overlap import unseen
+from benchmarks.run.training_overlap import without_training_songs
 from benchmarks.runfolder import RUNS, require_usable, write_run
 from benchmarks.settings import Settings
-from immersiveflow.core.audiofile import AudioFile
-from immersiveflow.core.cache import Cache
-from immersiveflow.core.dataset import Dataset
-from immersiveflow.core.errors import BenchError, UnavailableError
-from immersiveflow.core.layout import SURROUND_714
-from immersiveflow.core.metric import ClipMetric, Metric
-from immersiveflow.core.results import Problem, Results
+from benchmarks.song_stems import find_song_stems
+from immersiveflow.core.digest import SHORT, digest
+from immersiveflow.core.results import REFERENCE, Results
 from immersiveflow.core.summary import conclude
-from immersiveflow.core.system import System
 
 
 @dataclass(frozen=True)
@@ -43,145 +40,134 @@ class Run:
     folder: Path
 
 
-class _Problems(list[Problem]):
-    """A run's problems, each told to the user as soon as it is known."""
+def measure(
+    settings: Settings, own: OwnSystems, workers: Workers, *, media: bool = True
+) -> tuple[Results, PrivatePaths]:
+    """Score systems, and return the results and where their audio is. Nothing but the cache is written.
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    Without ``media``, the page's audio and spectrograms are not made.
+    """
+    # Whatever can be refused, or cannot run here, is told before any audio is read.
+    findings = lineup.Findings(workers.listener.notice)
+    runtime = runtime_of(settings, workers.listener.notice)
+    find_metrics(settings.metrics, runtime)
+    listed = find_systems(settings, own, runtime.weights)
+    baseline = lineup.baseline_among(listed, settings.baseline)
+    entrants = lineup.able_systems(listed, findings)
+    every_song = references.find_references(settings.data, workers)
+    files = references.open_found(every_song, settings)
+    layout, has_references = references.layouts_of(files, settings.layout)
+    entrants = {name: entrant.among(files, every_song) for name, entrant in entrants.items()}
+    scorers = chosen_metrics(settings.metrics, DEFAULT_METRICS, has_references, runtime)
+    metric_prints = lineup.able_metrics(scorers, findings)
+    due = [scorer for scorer in scorers if scorer.name in metric_prints]
 
-    def add(self, *problems: Problem) -> None:
-        for problem in problems:
-            if problem not in self:
-                self.append(problem)
-                self._listener.notice(str(problem))
+    dataset, unusable = references.read_references(files, workers)
+    findings.add(*unusable)
+    dataset, copies = without_copies(dataset, workers)
+    dataset, learned = without_training_songs(dataset, entrants, workers)
+    songs, tolerant = dataset.songs, settings.allow_dither or not has_references
+    stems, stemless = find_song_stems(settings.stems, songs, workers) if settings.stems else ({}, [])
+    findings.note(*copies, *learned, *stemless)
+    own_files = {(REFERENCE, song.name): (song.file, song.file) for song in songs if has_references}
+    song_checks = checked_samples(own_files, tolerant, workers)
+
+    added = lineup.yardsticks(listed, songs, stems, settings.seed) if entrants and has_references else {}
+    listed |= added
+    entrants = lineup.fitted(entrants | added, songs, stems, findings, workers)
+    system_prints = {name: entrant.fingerprint() for name, entrant in entrants.items()}
+    workers.expect(
+        *((entrant, system_prints[name]) for name, entrant in entrants.items() if entrant.place == "workers"),
+        *((scorer, metric_prints[scorer.name]) for scorer in due if not scorer.embeds),
+    )
+    takes, unrendered = render_all(songs, layout, entrants, system_prints, workers)
+    findings.add(*unrendered)
+    external = {
+        key: (t.file, t.song.file) for key, t in takes.items() if t.file and entrants[key[0]].is_external
+    }
+    render_checks = checked_samples(external, tolerant, workers)
+
+    measures: dict[str, Measure] = {LEVELS: Levels(), **({INSTRUMENTS: Instruments(stems)} if stems else {})}
+    measures |= {s.name: MetricMeasure(s, metric_prints[s.name]) for s in due if not s.embeds}
+    measured = measure_clips(songs, takes, measures, workers)
+    of_references = reference_shares(songs, stems, workers) if stems and has_references else {}
+    clips, outputs = excerpts(songs, takes)
+    embedded = measure_embedded(clips if has_references else {}, outputs, layout, due, workers)
+    measured = {c: of_references.get(c, {}) | found | embedded.by_clip[c] for c, found in measured.items()}
+    findings.add(*result_tables.failures(measured, embedded.failures))
+
+    scores, summary = result_tables.tables(
+        list(listed), scorers, layout, measured, embedded.of_sets, findings.problems
+    )
+    choices = {
+        "split": f"{settings.split}, seed {settings.seed}",
+        "baseline": baseline,
+        "stems": digest(sorted(of_song.identity for of_song in stems.values()))[:SHORT] if stems else None,
+    }
+    caveats = chain(*(entrant.caveats() for entrant in entrants.values()), *(s.caveats() for s in due))
+    results = Results(
+        signature=signature(dataset, layout, takes, system_prints, metric_prints, choices),
+        settings=settings.stored() | {"metrics": [scorer.name for scorer in scorers]},
+        systems=tuple(listed),
+        quantities=tuple(quantity for scorer in scorers for quantity in scorer.quantities(layout)),
+        songs=tuple(result_tables.song_records(songs, takes, song_checks)),
+        renders=tuple(
+            result_tables.render_record(key[0], take, measured, render_checks.get(key))
+            for key, take in takes.items()
+        ),
+        problems=tuple(findings.problems),
+        summary=summary,
+        scores=scores,
+        caveats=tuple(dict.fromkeys((*findings.caveats, *caveats))),
+        controls=tuple(name for name, entrant in listed.items() if entrant.is_control),
+        layout=layout.name,
+        channels=layout.names,
+        has_references=has_references,
+        baseline=baseline,
+        stems=shares_of(measured) if stems else (),
+    )
+    paths = PrivatePaths(
+        settings=results.settings,
+        renders=[(*key, take.file.path) for key, take in takes.items() if take.file],
+    )
+    if media:
+        results = with_media(results, clips, outputs, workers)
+    return without_paths(conclude(results)), paths
 
 
-def _available(kind: str, parts: Mapping[str, Entrant | Metric], problems: _Problems) -> dict[str, str]:
-    """The fingerprints of the systems or metrics that can run."""
-    fingerprints = {}
-    for name, part in parts.items():
-        try:
-            fingerprints[name] = fingerprint(name, part)
-        except UnavailableError as error:
-            problems.add(Problem("not_run", str(error), **{kind: name}))
-    return fingerprints
-
-
-def _open_renders(
-    systems: Mapping[str, Entrant], songs: Collection[str], every_song: Collection[str]
-) -> dict[tuple[str, str], AudioFile | BenchError]:
-    folders = {name: s.among(every_song) for name, s in systems.items() if isinstance(s, RenderFolder)}
-    return {(name, song): attempt(folder.open, song) for name, folder in folders.items() for song in songs}
-
-
-def _render(
-    dataset: Dataset,
-    systems: Mapping[str, Entrant],
-    fingerprints: Mapping[str, str],
-    files: Mapping[tuple[str, str], AudioFile | BenchError],
-    workers: Workers,
-    problems: _Problems,
-) -> dict[tuple[str, str], Take]:
-    plain: dict[tuple[str, str], Callable[[Cache], Take]] = {}
-    sampled: dict[tuple[str, str], Callable[[Cache], Take]] = {}
-    keys = []
-    for name, song in product(fingerprints, dataset.songs):
-        keys.append(key := (name, song.name))
-        if not isinstance(system := systems[name], RenderFolder):
-            job = partial(render, song, system, fingerprints[name])
-            if models.has_network(system):
-                sampled[key] = partial(models.on_one_core, job)
-            else:
-                plain[key] = job
-        elif isinstance(file := files[key], AudioFile):
-            plain[key] = partial(check_file, song, file)
-        else:
-            problems.add(Problem("failed", str(file), name, song=song.name))
-    done = workers.run("Running models", sampled, threads=True) | workers.run("Rendering and checking", plain)
-    outcomes = {key: done[key] for key in keys if key in done}
-    for (name, song_name), outcome in outcomes.items():
-        if isinstance(outcome, BenchError):
-            problems.add(Problem("failed", str(outcome), name, song=song_name))
-    return {key: take for key, take in outcomes.items() if isinstance(take, Take)}
-
-
-def run(
-    settings: Settings, *, systems: Mapping[str, System] | None = None, listener: Listener | None = None
-) -> Run:
-    """Score systems against references, and write the run folder.
+def run(settings: Settings, *, systems: OwnSystems | None = None, listener: Listener | None = None) -> Run:
+    """Score systems on songs, and write the run folder. `benchmarks.evaluate` is the shorter way to this.
 
     What cannot run is listed in the results' problems, and the rest runs. Finished work comes from the
     cache, so calling again resumes.
 
     Parameters
     ----------
+    settings
+        As `benchmarks.settings.load_settings` returns them.
     systems
-        Your own systems by name, scored after those that the settings name.
+        Your own functions or `System` objects by name, scored after those that the settings name.
     listener
         Hears of progress and problems as they happen.
 
     Raises
     ------
     InputError
-        If a setting is wrong, or no reference can be used. No results are written.
+        If a setting is wrong, or no song can be used. No results are written.
+
+    Examples
+    --------
+    >>> from benchmarks.channels import write_identification
+    >>> from benchmarks.settings import load_settings
+    >>> _ = write_identification("refs/tones.wav")
+    >>> finished = run(load_settings(data="refs", systems="stereo", metrics="spatial", workers=1))
+    >>> (finished.folder / "report.html").exists()
+    True
     """
     listener = listener or Listener()
-    runtime = runtime_of(settings, listener.notice)
-    metrics = find_metrics(settings.metrics or DEFAULT_METRICS, runtime)
-    chosen = find_systems(settings, dict(systems or {}), runtime.weights)
     require_usable(settings.out or RUNS)
     with Workers(settings.workers, listener, scheduler=settings.scheduler) as workers:
-        problems = _Problems(listener)
-        system_prints = _available("system", chosen, problems)
-        able = {name: chosen[name] for name in system_prints}
-        every_song = find_references(settings, workers)
-        references = open_found(every_song, settings)
-        usable = [song for song, file in references.items() if isinstance(file, AudioFile)]
-        files = _open_renders(able, usable, every_song)
-        metric_prints = _available("metric", metrics, problems)  # may download, so the input is checked first
-        dataset, unusable = read_references(references, workers)
-        problems.add(*unusable)
-        dataset, left_out = unseen(dataset, able, workers)
-        for note in left_out:
-            listener.notice(note)
-        takes = _render(dataset, chosen, system_prints, files, workers, problems)
-        due = {key: metrics[name] for name, key in metric_prints.items()}
-        by_clip = {key: metric for key, metric in due.items() if isinstance(metric, ClipMetric)}
-        measured = measure(dataset, takes, {Levels().fingerprint(): Levels(), **by_clip}, workers)
-        clips, outputs = excerpts(dataset, takes)
-        embedded = measure_embedded(clips, outputs, due, workers)
-        for clip, values in embedded.by_clip.items():
-            measured[clip] |= values
-        problems.add(*records.measuring_problems(metric_prints, measured, embedded.failures))
-        scores, summary = records.tables(
-            list(chosen), metrics, metric_prints, measured, embedded.pooled, problems
-        )
-        quantities = tuple(
-            quantity.in_layout(SURROUND_714) for metric in metrics.values() for quantity in metric.quantities
-        )
-        controls = tuple(name for name, system in chosen.items() if isinstance(system, Control))
-        ranked = {name: of_system for name, of_system in outputs.items() if name not in controls}
-        auditions, spectrograms = exhibits(clips, ranked, scores, quantities, workers)
-
-    songs = {song.name: song for song in dataset.songs}
-    results = Results(
-        signature=signature(settings, dataset, system_prints, takes, metric_prints),
-        settings=settings.resolved(list(metrics)),
-        systems=tuple(chosen),
-        quantities=quantities,
-        songs=tuple(records.song_records(dataset, takes)),
-        renders=tuple(
-            records.render_record(name, songs[song], take, measured) for (name, song), take in takes.items()
-        ),
-        problems=tuple(problems),
-        summary=summary,
-        scores=scores,
-        caveats=(*left_out, *models.caveats(able), *caveats(due.values())),
-        controls=controls,
-        auditions=auditions,
-        spectrograms=spectrograms,
-    )
-    results = conclude(results)
+        results, paths = measure(settings, systems or {}, workers)
     folder = settings.out or RUNS.absolute() / results.signature_id
-    write_run(results, folder, listener)
+    write_run(results, paths, folder, listener)
     return Run(results, folder)

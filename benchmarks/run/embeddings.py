@@ -1,19 +1,21 @@
-"""Mono signals, known by their samples, so that each distinct one is embedded once and for all."""
+"""The store of embeddings. A signal is known by its samples, so each distinct one is embedded only once."""
 
 import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.execution import Workers
-from benchmarks.run.render import Take
+from benchmarks.execution import Workers, attempt
+from benchmarks.run.render import Takes
 from immersiveflow.core.audio import Audio, Samples, is_silent, load
 from immersiveflow.core.cache import Cache
-from immersiveflow.core.dataset import Clip, Dataset
+from immersiveflow.core.dataset import Clip, Song
 from immersiveflow.core.digest import code_digest, core_digest, digest
 from immersiveflow.core.errors import BenchError
 from immersiveflow.core.metric import Embedder, Embedding
@@ -35,23 +37,21 @@ class Signal(NamedTuple):
 
 
 def excerpts(
-    dataset: Dataset, takes: Mapping[tuple[str, str], Take]
+    songs: Sequence[Song], takes: Takes
 ) -> tuple[dict[Clip, Excerpt], dict[str, dict[Clip, Excerpt]]]:
-    """The clips of the references, and those of each system."""
-    songs = {song.name: song for song in dataset.songs}
+    """Return the clips of the songs themselves, and those of each system."""
     references = {
         clip: Excerpt(
             digest(core_digest(), song.digest, clip.start, clip.stop),
             partial(load, song.reference, clip.start, clip.stop),
         )
-        for song in dataset.songs
+        for song in songs
         for clip in song.clips
     }
     outputs: dict[str, dict[Clip, Excerpt]] = {}
-    for (system, name), take in takes.items():
-        song = songs[name]
+    for (system, _), take in takes.items():
         outputs.setdefault(system, {}).update(
-            (clip, Excerpt(take.key(song, clip), partial(take.excerpt, song, clip))) for clip in song.clips
+            (clip, Excerpt(take.key(clip), partial(take.excerpt, clip))) for clip in take.song.clips
         )
     return references, outputs
 
@@ -72,12 +72,12 @@ def _signals(excerpt: Excerpt, cache: Cache) -> dict[str, Signal]:
 
 
 def index(some: Iterable[Excerpt], workers: Workers) -> dict[Excerpt, dict[str, Signal] | BenchError]:
-    """Each excerpt's signals by channel."""
+    """Return the digest of each channel of each excerpt, and whether it is silent."""
     return workers.run("Indexing", {excerpt: partial(_signals, excerpt) for excerpt in some})
 
 
 def embeddings(cache: Cache, embedder: str, signals: Iterable[str]) -> Iterator[Embedding]:
-    """Stored embeddings, one at a time, by the embedder's fingerprint and the signals' digests."""
+    """Yield stored embeddings, one at a time, by the embedder's fingerprint and the signals' digests."""
     for signal in signals:
         content = cache.get_bytes("embeddings", digest(embedder, signal))
         if content is None:
@@ -103,7 +103,9 @@ def embed_missing(
         return {}
     audio_of = lru_cache(2)(lambda excerpt: excerpt.load())
 
-    def store(excerpt: Excerpt, signals: Sequence[str], cache: Cache) -> None:
+    def store(
+        embed: Callable[..., Sequence[Embedding]], excerpt: Excerpt, signals: Sequence[str], cache: Cache
+    ) -> None:
         cache.require_work()
         samples = [audio_of(excerpt)[wanted[signal][1]].copy() for signal in signals]
         if list(map(_signal_digest, samples)) != list(signals):
@@ -119,8 +121,11 @@ def embed_missing(
         for excerpt, signals in missing.items()
         for at in range(0, len(signals), embedder.batch)
     }
-    with embedder.loaded() as embed:
+    with ExitStack() as stack:
+        embed = attempt(lambda embedder: stack.enter_context(embedder.loaded()), embedder)
+        if isinstance(embed, BenchError):
+            return dict.fromkeys(chain(*batches), embed)
         done = workers.run(
-            step, {batch: partial(store, of, batch) for batch, of in batches.items()}, threads=True
+            step, {batch: partial(store, embed, of, batch) for batch, of in batches.items()}, threads=True
         )
     return {signal: error for batch, error in done.items() if error for signal in batch}

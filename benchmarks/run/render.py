@@ -1,21 +1,27 @@
-"""The render step: each system's output for each song, checked and aligned."""
+"""Step 4: get each system's output for each song, check that it is whole, and find its delay."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
-from baselines.controls import Control
+from benchmarks.execution import Workers
+from benchmarks.registry.entrants import Entrant
+from benchmarks.registry.models import on_one_core
 from immersiveflow.core.audio import RATE, Audio, Source, load, require_finite
 from immersiveflow.core.audiocache import keep_audio, samples_digest
 from immersiveflow.core.audiofile import AudioFile, open_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Song
 from immersiveflow.core.digest import code_digest, core_digest, digest
+from immersiveflow.core.downmix import folded
 from immersiveflow.core.errors import BenchError, RenderError
-from immersiveflow.core.layout import SURROUND_714
+from immersiveflow.core.layout import Layout
 from immersiveflow.core.resample import resampled
+from immersiveflow.core.results import Problem
 from immersiveflow.core.routing import placed
 from immersiveflow.core.songfiles import name_of
-from immersiveflow.core.system import System
 
 #: A render may lack this much of the scored span, as when its latency pushed the end out of the bounce.
 MAX_MISSING_S = 1.0
@@ -23,19 +29,23 @@ MAX_MISSING_S = 1.0
 
 @dataclass(frozen=True)
 class Take:
-    """One system's output for one song: a file, or what computes it on demand.
+    """One system's output for one song: a ``file``, or else the ``entrant`` that computes it on demand.
 
     Attributes
     ----------
+    layout
+        The run's, in which the output is scored.
     delay
         In samples at 48 kHz; None if no clear one was found. A fraction is whole at the file's own rate.
     matched
         The name of its file, if that is not exactly the song's.
     """
 
-    origin: AudioFile | System | Control
+    song: Song
+    layout: Layout
     digest: str
-    order: str = "by name"
+    file: AudioFile | None = None
+    entrant: Entrant | None = None
     delay: float | None = 0
     missing_s: float = 0.0
     matched: str = ""
@@ -45,34 +55,43 @@ class Take:
         """The delay to the nearest sample."""
         return None if self.delay is None else round(self.delay)
 
-    def key(self, song: Song, clip: Clip, *what: object) -> str:
-        """A cache key for something measured on one clip of this output."""
-        code = (core_digest(), code_digest(__file__))
-        return digest(code, song.digest, clip.start, clip.stop, self.digest, self.delay, what)
+    def key(self, clip: Clip, *what: object) -> str:
+        """Return a cache key for something measured on one clip of this output."""
+        code, span = (core_digest(), code_digest(__file__)), (self.song.digest, clip.start, clip.stop)
+        return digest(code, span, self.layout.names, self.digest, self.delay, what)
 
-    def excerpt(self, song: Song, clip: Clip, stereo: Source | None = None) -> Audio:
-        """One clip of the output; see `source`."""
-        output = load(self.source(song, stereo), clip.start, clip.stop)
-        require_finite(output.samples, output.layout, RATE, clip.start, "Its output")
-        return output
+    def aligned(self, stereo: Source | None = None) -> Source:
+        """Return the output in its own layout, at 48 kHz and in time with the song.
 
-    def source(self, song: Song, stereo: Source | None = None) -> Source:
-        """The output at 48 kHz in 7.1.4, in time with the song. ``stereo`` is a quicker way to its input."""
-        if isinstance(self.origin, Control):
-            return self.origin.of(song.reference)
-        output = (
-            self.origin if isinstance(self.origin, AudioFile) else self.origin.upmix(stereo or song.stereo)
-        )
+        ``stereo`` is a quicker way to the song's own.
+        """
+        output = self.entrant.output(self.song, stereo or self.song.stereo) if self.entrant else self.file
+        assert output is not None
         delay = self.delay or 0
         if delay % 1:
-            return resampled(placed(output, SURROUND_714, delay=-round(delay * output.rate / RATE)))
-        return placed(resampled(output), SURROUND_714, delay=-round(delay))
+            return resampled(placed(output, output.layout, delay=-round(delay * output.rate / RATE)))
+        return placed(resampled(output), output.layout, delay=-round(delay))
+
+    def source(self) -> Source:
+        """Return the output as it is scored: `aligned`, and in the run's layout."""
+        return folded(self.aligned(), self.layout)
+
+    def excerpt(self, clip: Clip, stereo: Source | None = None) -> Audio:
+        """Read one clip of `source`."""
+        own = load(self.aligned(stereo), clip.start, clip.stop)
+        require_finite(own.samples, own.layout, RATE, clip.start, "Its output")
+        if own.layout == self.layout:
+            return own
+        fits = set(own.layout.names) <= set(self.layout.names)
+        return replace(load(folded(own, self.layout)), before_folding=None if fits else own)
 
 
-def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
-    """Check a render's channels, samples and length, and find its delay."""
-    if len(file.layout) <= 2:
-        raise RenderError(f"{file.path} has only the channels {file.layout}. Render it to 7.1.4.")
+#: The takes of a run, by system and song.
+Takes = dict[tuple[str, str], Take]
+
+
+def take_of(song: Song, layout: Layout, file: AudioFile, cache: Cache) -> Take:
+    """Check a file's samples and length, and find its delay."""
     samples, render = samples_digest(file, cache), resampled(file)
 
     def find_delay() -> list[float | None]:
@@ -89,23 +108,58 @@ def check_file(song: Song, file: AudioFile, cache: Cache) -> Take:
             f"{file.path} lasts {render.frames / RATE:.3f} s{timing}, so it lacks {missing_s:.3f} s of the "
             f"{needed / RATE:g} s that are scored. Render the whole song."
         )
-    matched = "" if name_of(file.path) == song.name else file.path.name
-    return Take(file, samples, file.order, delay, missing_s, matched)
+    return Take(song, layout, samples, file, None, delay, missing_s)
 
 
-def render(song: Song, system: System | Control, fingerprint: str, cache: Cache) -> Take:
-    """A system's output for a song; made now, unless it is computed on demand or already in the cache."""
-    if system.on_demand:
-        return Take(system, digest(fingerprint, song.digest))
+def render(song: Song, layout: Layout, entrant: Entrant, fingerprint: str, cache: Cache) -> Take:
+    """Return a system's output for a song, which is made now unless its `Entrant.storage` spares that."""
+    if entrant.storage == "on demand":
+        return Take(song, layout, digest(fingerprint, song.digest), entrant=entrant)
+    if entrant.storage == "file":
+        file = entrant.output(song, song.stereo)
+        assert isinstance(file, AudioFile)
+        matched = "" if name_of(file.path) == song.name else file.path.name
+        return replace(take_of(song, layout, file, cache), matched=matched)
 
     def write(path: Path) -> None:
-        write_audio(
-            path, system.of(song.reference) if isinstance(system, Control) else system.upmix(song.stereo)
-        )
+        output = entrant.output(song, song.stereo)
+        if len(output.layout) <= 2:
+            raise RenderError(f"Its output has only the channels {output.layout}; expected surround.")
+        write_audio(path, output)
         try:
-            check_file(song, open_audio(path), cache)
+            take_of(song, layout, open_audio(path), cache)  # so that a failure is never stored
         except BenchError as error:
             raise RenderError(str(error).replace(str(path), "Its output")) from None
 
-    kept = keep_audio(cache, digest(core_digest(), fingerprint, song.digest), "output", write)
-    return replace(check_file(song, kept, cache), matched="")
+    key = digest(core_digest(), fingerprint, song.digest) if entrant.storage == "stored" else None
+    return take_of(song, layout, keep_audio(cache, key, "output", write), cache)
+
+
+def render_all(
+    songs: Sequence[Song],
+    layout: Layout,
+    entrants: Mapping[str, Entrant],
+    fingerprints: Mapping[str, str],
+    workers: Workers,
+) -> tuple[Takes, list[Problem]]:
+    """Return the output of each system that has a fingerprint for each song, and the failures."""
+    pairs = list(product(fingerprints, songs))
+
+    def jobs(place: str) -> dict[tuple[str, str], Callable[[Cache], Take]]:
+        return {
+            (name, song.name): partial(render, song, layout, entrants[name], fingerprints[name])
+            for name, song in pairs
+            if entrants[name].place == place
+        }
+
+    models = {key: partial(on_one_core, job) for key, job in jobs("threads").items()}
+    done = workers.run("Calling your functions", jobs("caller"), here=True)
+    done |= workers.run("Rendering and checking", jobs("workers"))
+    done |= workers.run("Running models", models, threads=True)
+    takes, problems = {}, []
+    for name, song in pairs:
+        if isinstance(take := done[name, song.name], BenchError):
+            problems.append(Problem("failed", str(take), name, song=song.name))
+        else:
+            takes[name, song.name] = take
+    return takes, problems

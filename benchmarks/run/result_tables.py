@@ -1,54 +1,46 @@
-"""From what the steps of a run produced to the long tables of `Results`."""
+"""Step 8: from what the earlier steps found to the long tables of `Results`."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from benchmarks.run.clip_metrics import Measured
-from benchmarks.run.render import Take
-from benchmarks.run.render_checks import Levels, song_levels
+from benchmarks.registry.metrics import Scorer
+from benchmarks.run.clip_metrics import Measured, values_of
+from benchmarks.run.render import Take, Takes
+from benchmarks.run.render_checks import LEVELS, song_levels
 from immersiveflow.core.audio import RATE
-from immersiveflow.core.audiofile import AudioFile
-from immersiveflow.core.dataset import Clip, Dataset, Song
+from immersiveflow.core.dataset import Clip, Song
 from immersiveflow.core.dither import STEPS
 from immersiveflow.core.errors import BenchError
-from immersiveflow.core.layout import SURROUND_714
-from immersiveflow.core.metric import Metric, SetMetric, Status, Value
-from immersiveflow.core.results import Problem, RenderRecord, Score, SongRecord, Summary
+from immersiveflow.core.layout import Layout
+from immersiveflow.core.metric import Status
+from immersiveflow.core.results import REFERENCE, Problem, RenderRecord, Score, SongRecord, Summary
+from immersiveflow.core.sample_checks import SampleChecks
 from immersiveflow.core.summary import summarise
-
-
-def _values(measured: Measured, system: str, fingerprint: str) -> list[Value]:
-    values = measured.get((system, fingerprint))
-    return values if isinstance(values, list) else []
 
 
 def tables(
     systems: Sequence[str],
-    metrics: Mapping[str, Metric],
-    fingerprints: Mapping[str, str],
+    scorers: Sequence[Scorer],
+    layout: Layout,
     measured: Mapping[Clip, Measured],
-    pooled: Sequence[Summary],
+    of_sets: Sequence[Summary],
     problems: Sequence[Problem],
 ) -> tuple[tuple[Score, ...], tuple[Summary, ...]]:
-    """The scores and their summary, with a row for everything asked for, measured or not."""
+    """Return the scores and their summary, with a row for everything asked for, measured or not."""
     not_run = {(problem.system, problem.metric) for problem in problems if problem.status == "not_run"}
-    cells = {(cell.system, cell.metric, cell.channel): cell for cell in pooled}
+    cells = {(cell.system, cell.metric, cell.channel): cell for cell in of_sets}
     scores: list[Score] = []
-    for system, (name, metric) in product(systems, metrics.items()):
-        hole: Status = "not_run" if not_run & {(system, ""), ("", name)} else "failed"
+    for system, scorer in product(systems, scorers):
+        hole: Status = "not_run" if not_run & {(system, ""), ("", scorer.name)} else "failed"
         found = {
             (value.metric, value.channel, clip): (value.value, value.status)
             for clip, of_clip in measured.items()
-            for value in _values(of_clip, system, fingerprints.get(name, ""))
+            for value in values_of(of_clip, system, scorer.name)
         }
-        for key in (
-            (system, q.name, channel)
-            for q in metric.quantities
-            for channel in q.in_layout(SURROUND_714).channels
-        ):
-            if isinstance(metric, SetMetric):
+        for key in ((system, q.name, channel) for q in scorer.quantities(layout) for channel in q.channels):
+            if scorer.of_sets:
                 cell = cells.setdefault(key, Summary(*key, None, None, None, 0, hole))
                 scores.append(Score(*key, "all", None, cell.value, cell.status))
             else:
@@ -63,24 +55,23 @@ def tables(
     return tuple(scores), tuple(cells.get((s.system, s.metric, s.channel), s) for s in summarise(scores))
 
 
-def measuring_problems(
-    fingerprints: Mapping[str, str],
-    measured: Mapping[Clip, Measured],
-    of_sets: Mapping[tuple[str, str], BenchError],
-) -> list[Problem]:
-    """The first failure of each metric on each system's song, or on its whole set."""
+def failures(measured: Mapping[Clip, Measured], of_sets: Measured) -> list[Problem]:
+    """Return the first failure of each measure on each system's song, or on its whole set."""
     first: dict[tuple[str, str, str], Problem] = {}
     for song, outcomes in (("", of_sets), *((clip.song, of_clip) for clip, of_clip in measured.items())):
-        for ((system, failed), error), (name, fingerprint) in product(outcomes.items(), fingerprints.items()):
-            if isinstance(error, BenchError) and failed == fingerprint:
+        for (system, name), error in outcomes.items():
+            if isinstance(error, BenchError) and name != LEVELS:
                 first.setdefault((system, name, song), Problem("failed", str(error), system, name, song))
     return list(first.values())
 
 
-def song_records(dataset: Dataset, takes: Mapping[tuple[str, str], Take]) -> Iterator[SongRecord]:
-    """The references, in order."""
+def song_records(
+    songs: Sequence[Song], takes: Takes, checks: Mapping[tuple[str, str], SampleChecks]
+) -> Iterator[SongRecord]:
+    """Yield what is known of each song."""
     systems = {system for system, _ in takes}
-    for song in dataset.songs:
+    for song in songs:
+        checked = checks.get((REFERENCE, song.name), SampleChecks())
         yield SongRecord(
             name=song.name,
             digest=song.digest,
@@ -92,27 +83,33 @@ def song_records(dataset: Dataset, takes: Mapping[tuple[str, str], Take]) -> Ite
             gain_db=20 * math.log10(song.gain),
             mixed_from_stems=song.mixed_from_stems,
             compared=bool(systems) and all((system, song.name) in takes for system in systems),
+            style=song.style,
+            clipped_samples=checked.clipped_samples,
+            zeroed_s=checked.zeroed_s,
+            noisy=bool(checked.noise),
         )
 
 
-def render_record(system: str, song: Song, take: Take, measured: Mapping[Clip, Measured]) -> RenderRecord:
-    """What was found in one output."""
-    levels = [
-        value for clip in song.clips for value in _values(measured[clip], system, Levels().fingerprint())
-    ]
-    file = take.origin if isinstance(take.origin, AudioFile) else None
-    audio = file or song.reference
+def render_record(
+    system: str, take: Take, measured: Mapping[Clip, Measured], checked: SampleChecks | None
+) -> RenderRecord:
+    """Return what was found in one output."""
+    levels = (value for clip in take.song.clips for value in values_of(measured[clip], system, LEVELS))
+    audio, checked = take.file or take.song.reference, checked or SampleChecks()
     return RenderRecord(
         system=system,
-        song=song.name,
+        song=take.song.name,
         digest=take.digest,
-        path=str(file.path) if file else None,
-        order=take.order,
+        path=take.file.path.name if take.file else None,
+        order=take.file.order if take.file else "by name",
         rate=audio.rate,
         duration_s=audio.frames / audio.rate,
         delay_samples=take.delay_samples,
         missing_s=take.missing_s,
         matched=take.matched,
-        sixteen_bit=file is not None and file.step == STEPS["PCM_16"],
-        **song_levels(levels)._asdict(),
+        sixteen_bit=take.file is not None and take.file.step == STEPS["PCM_16"],
+        clipped_samples=checked.clipped_samples,
+        zeroed_s=checked.zeroed_s,
+        noisy=bool(checked.noise),
+        **song_levels(levels, take.layout)._asdict(),
     )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.execution import ONE_THREAD
+from benchmarks.execution.local import ONE_THREAD
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import UnavailableError

@@ -38,11 +38,13 @@ def as_audio(
     """
     if not isinstance(value, Audio):
         samples = _samples(value, what)
-        value = Audio(samples, _rate(rate, what), _layout(samples.shape, layout, what))
-    elif rate is not None and rate != value.rate:
+        audio = Audio(samples, _rate(rate, what), _layout(samples.shape, layout, what))
+    elif rate in (None, value.rate):
+        audio = value
+    else:
         raise InputError(f"{what} has a rate of {value.rate} Hz, but rate={rate} was given.")
-    require_finite(value.samples, value.layout, value.rate, 0, what)
-    return value
+    require_finite(audio.samples, audio.layout, audio.rate, 0, what)
+    return audio
 
 
 def _samples(value: Any, what: str) -> Any:

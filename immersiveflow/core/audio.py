@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import Layout
@@ -37,16 +37,30 @@ class Source(Protocol):
         """The length in samples."""
 
     def read(self, start: int, stop: int) -> Samples:
-        """A new float32 array, ``(channels, stop - start)``. The span may reach past either end."""
+        """Return a new float32 array, ``(channels, stop - start)``. The span may reach past either end."""
 
 
 @dataclass(frozen=True, eq=False)
 class Audio:
-    """Float32 samples, ``(channels, frames)``, with their rate and layout. It is a `Source` too."""
+    """Float32 samples, ``(channels, frames)``, with their rate and layout. It is a `Source` too.
+
+    Attributes
+    ----------
+    before_folding
+        For a system's output that was folded to a run's layout, the output as the system gave it.
+
+    Examples
+    --------
+    >>> from immersiveflow.core.layout import STEREO
+    >>> audio = Audio([[0.5, 0.25], [0, 0]], 48_000, STEREO)
+    >>> audio["L"].tolist(), audio.frames, np.asarray(audio).shape
+    ([0.5, 0.25], 2, (2, 2))
+    """
 
     samples: Samples
     rate: int
     layout: Layout
+    before_folding: "Audio | None" = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "samples", np.asarray(self.samples, dtype=np.float32))
@@ -55,6 +69,9 @@ class Audio:
                 f"The samples have shape {self.samples.shape}; "
                 f"the layout {self.layout} needs ({len(self.layout)}, frames)."
             )
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.samples, dtype, copy=copy)
 
     def __getitem__(self, name: str) -> Samples:
         channel: Samples = self.samples[self.layout.index(name)]
@@ -66,14 +83,14 @@ class Audio:
         return int(self.samples.shape[1])
 
     def read(self, start: int, stop: int) -> Samples:
-        """A copy of a span, with zeros outside the audio."""
+        """Return a copy of a span, with zeros outside the audio."""
         span, inside, first = padded_span(self, start, stop)
         inside[:] = self.samples[:, first : first + inside.shape[1]]
         return span
 
 
 def padded_span(source: Source, start: int, stop: int) -> tuple[Samples, Samples, int]:
-    """Zeros for a span, the view of them that lies inside the source, and that view's first frame."""
+    """Return zeros for a span, the view of them that lies inside the source, and that view's first frame."""
     span = np.zeros((len(source.layout), stop - start), dtype=np.float32)
     first = max(start, 0)
     last = max(min(stop, source.frames), first)
@@ -86,13 +103,13 @@ def load(source: Source, start: int = 0, stop: int | None = None) -> Audio:
 
 
 def blocks(source: Source) -> Iterator[Samples]:
-    """A whole source, in consecutive blocks of bounded size."""
+    """Yield a whole source, in consecutive blocks of bounded size."""
     for start in range(0, source.frames, _BLOCK_FRAMES):
         yield source.read(start, min(start + _BLOCK_FRAMES, source.frames))
 
 
 def peak(samples: Samples) -> float:
-    """The largest magnitude; NaN if any sample is."""
+    """Return the largest magnitude, or NaN if any sample is."""
     return float(np.maximum(samples.max(initial=0), -samples.min(initial=0)))
 
 
@@ -108,11 +125,11 @@ def require_finite(samples: Samples, layout: Layout, rate: int, start: int, what
 
 
 def energy(samples: Samples) -> float:
-    """The sum of squares. It avoids BLAS, whose result can depend on the number of threads."""
+    """Return the sum of squares. It avoids BLAS, whose result can depend on the number of threads."""
     flat = samples.ravel()
     return float(np.einsum("n,n->", flat, flat, dtype=np.float64))
 
 
 def is_silent(channel: Samples) -> bool:
-    """Whether one channel's RMS level, less any DC offset, is below `SILENCE_DBFS`."""
+    """Tell whether one channel's RMS level, less any DC offset, is below `SILENCE_DBFS`."""
     return bool(channel.var() < 10 ** (SILENCE_DBFS / 10))

@@ -16,7 +16,7 @@ _CHECKSUM = "digest"
 
 
 def audio_digest(source: Source, visit: Callable[[Samples], None] = lambda _: None) -> str:
-    """A digest of decoded samples, equal for equal audio in any container or channel order."""
+    """Return a digest of decoded samples, the same in any container or channel order."""
     hashed = hashlib.sha256(f"{source.rate} {source.layout}".encode())
     for block in blocks(source):
         hashed.update(block.data)
@@ -25,13 +25,13 @@ def audio_digest(source: Source, visit: Callable[[Samples], None] = lambda _: No
 
 
 def samples_digest(file: AudioFile, cache: Cache) -> str:
-    """A file's `audio_digest`, remembered while the file is untouched."""
+    """Return a file's `audio_digest`, which is remembered while the file is untouched."""
     cache.touch(file.path.parent)
     return cache.about_file(file.stamp, ("digest", file.stored, core_digest()), lambda: audio_digest(file))
 
 
 def _intact(path: Path, cache: Cache) -> AudioFile | None:
-    """The file of an audio entry, unless that is missing or damaged."""
+    """Return the file of an audio entry, unless that is missing or damaged."""
     cache.touch(path.parent)
     if not path.parent.exists():
         return None
@@ -43,18 +43,26 @@ def _intact(path: Path, cache: Cache) -> AudioFile | None:
     return None
 
 
-def keep_audio(cache: Cache, key: str, name: str, write: Callable[[Path], object]) -> AudioFile:
-    """The cached file ``<name>.wav`` for a key; ``write`` makes it if it is missing or damaged.
+def keep_audio(cache: Cache, key: str | None, name: str, write: Callable[[Path], object]) -> AudioFile:
+    """Return the cached file ``<name>.wav`` for a key, which ``write`` makes if it is missing or damaged.
 
-    Of two runs that make it at once, both go on with the first one's, so none replaces a file in use.
+    Without a key the file is always made, and is then kept under the digest of its samples. Of two runs
+    that make one file at once, both go on with the first one's, so neither replaces a file in use.
     """
-    path = cache.path("audio", digest(key, name)) / f"{name}.wav"
-    if file := _intact(path, cache):
+
+    def place(key: str) -> Path:
+        return cache.path("audio", digest(key, name)) / f"{name}.wav"
+
+    if key is not None and (file := _intact(place(key), cache)):
         return file
     cache.require_work()
     with cache.scratch() as folder:
-        write(folder / path.name)
-        write_text(folder / _CHECKSUM, samples_digest(open_audio(folder / path.name), cache))
+        write(folder / f"{name}.wav")
+        samples = samples_digest(open_audio(folder / f"{name}.wav"), cache)
+        write_text(folder / _CHECKSUM, samples)
+        path = place(key or samples)
+        if file := _intact(path, cache):
+            return file
         path.parent.parent.mkdir(parents=True, exist_ok=True)
         try:
             folder.rename(path.parent)

@@ -10,7 +10,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ class NotCachedError(Exception):
 
 
 def limit_gb() -> float:
-    """The size bound, from ``IMMERSIVEFLOW_CACHE_GB`` or else the default."""
+    """Return the size bound in gigabytes, from ``IMMERSIVEFLOW_CACHE_GB`` or else the default."""
     text = os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT_GB
     try:
         limit = float(text)
@@ -51,6 +51,12 @@ class Cache:
 
     With ``lookup_only``, a job either finishes from stored results or raises `NotCachedError`, so one
     function serves both the check for a finished job and the job itself.
+
+    Examples
+    --------
+    >>> cache = Cache.default()
+    >>> cache.keep("answers", "key", lambda: 42), cache.keep("answers", "key", lambda: 43)
+    (42, 42)
     """
 
     root: Path
@@ -58,7 +64,7 @@ class Cache:
 
     @classmethod
     def default(cls) -> "Cache":
-        """The cache at ``IMMERSIVEFLOW_CACHE``, or else in the user's cache folder."""
+        """Return the cache at ``IMMERSIVEFLOW_CACHE``, or else in the user's cache folder."""
         root = os.environ.get("IMMERSIVEFLOW_CACHE") or user_cache_path("immersiveflow")
         return cls(Path(root).expanduser().absolute())
 
@@ -67,7 +73,7 @@ class Cache:
         return self.root / _FORMAT
 
     def path(self, kind: str, key: str) -> Path:
-        """Where an entry is kept."""
+        """Return where an entry is kept."""
         return self._folder / kind / key[:2] / key
 
     def touch(self, entry: Path) -> None:
@@ -77,7 +83,7 @@ class Cache:
                 os.utime(entry)
 
     def get_bytes(self, kind: str, key: str) -> bytes | None:
-        """An entry's content, or None if it is missing or damaged."""
+        """Return an entry's content, or None if it is missing or damaged."""
         self.touch(path := self.path(kind, key))
         try:
             entry = path.read_bytes()
@@ -108,7 +114,7 @@ class Cache:
             partial.write_bytes(hashlib.sha256(content).digest() + content)
 
     def get(self, kind: str, key: str) -> Any:
-        """A stored JSON value, or None."""
+        """Return a stored JSON value, or None."""
         content = self.get_bytes(kind, key)
         return None if content is None else json.loads(content)
 
@@ -117,7 +123,7 @@ class Cache:
         self.put_bytes(kind, key, json.dumps(value).encode())
 
     def keep(self, kind: str, key: str, compute: Callable[[], T]) -> T:
-        """A stored JSON value, computed and stored first if need be."""
+        """Return a stored JSON value, computing and storing it first if need be."""
         value: T | None = self.get(kind, key)
         if value is None:
             self.require_work()
@@ -138,12 +144,9 @@ class Cache:
         if self.lookup_only:
             raise NotCachedError
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """An empty folder on the cache's disk, removed afterwards. The cache is `in_use` meanwhile."""
-        with eviction.lease(self._folder) as folder:
-            folder.mkdir()
-            yield folder
+    def scratch(self) -> AbstractContextManager[Path]:
+        """Lend an empty folder on the cache's disk, until the block ends. That holds `in_use` too."""
+        return eviction.lease(self._folder)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -154,7 +157,7 @@ class Cache:
             yield
 
     def usage(self) -> dict[str, tuple[int, int]]:
-        """The number of entries and of bytes in each section."""
+        """Return the number of entries and of bytes in each section."""
         sizes: dict[str, list[int]] = {}
         for entry in eviction.entries(self._folder):
             sizes.setdefault(entry.kind, []).append(entry.size)

@@ -1,5 +1,6 @@
 """Reference songs, their clips, and the split into training and test songs."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import core_digest, digest, shuffled
 from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import SURROUND_714, Order
+from immersiveflow.core.layout import LAYOUTS, STEREO, Layout, Order
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import placed
 from immersiveflow.core.songfiles import name_of
@@ -21,7 +22,7 @@ Split = Literal["all", "train", "test"]
 
 CLIP_S = 10
 MIN_SONG_S = 1
-#: A song whose stereo would peak above this is turned down, stereo and reference alike.
+#: A reference whose stereo would peak above this is turned down, stereo and reference alike.
 CEILING_DBFS = -1.0
 #: How the comment in a file made by the stem mixer begins.
 MIXED_TAG = "ImmersiveFlow bench: mixed from stems"
@@ -39,7 +40,15 @@ class Clip:
 
 @dataclass(frozen=True)
 class Song:
-    """A 7.1.4 reference: its file, a digest of its samples, and the gain that keeps its stereo in range."""
+    """A song of a run: a surround reference, or plain stereo.
+
+    Attributes
+    ----------
+    digest
+        That of its samples.
+    gain
+        What keeps the stereo of a surround reference in range.
+    """
 
     name: str
     file: AudioFile
@@ -48,8 +57,8 @@ class Song:
 
     @property
     def reference(self) -> Source:
-        """What systems are scored against, at 48 kHz."""
-        return placed(resampled(self.file), SURROUND_714, self.gain)
+        """What systems are scored against, at 48 kHz. For a stereo song that is the song itself."""
+        return placed(resampled(self.file), self.file.layout, self.gain)
 
     @property
     def stereo(self) -> Source:
@@ -68,6 +77,12 @@ class Song:
         """Whether the stem mixer made it."""
         return self.file.comment.startswith(MIXED_TAG)
 
+    @property
+    def style(self) -> str:
+        """The style in which the stem mixer made it; empty for any other song."""
+        named = re.search(r", style (\w+)", self.file.comment)
+        return "" if not self.mixed_from_stems else named[1] if named else "spread"
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -80,14 +95,18 @@ class Dataset:
         """A digest of the songs' samples, whatever their names."""
         return digest(sorted(song.digest for song in self.songs))
 
+    @property
+    def layout(self) -> Layout:
+        """The layout that all songs share."""
+        return self.songs[0].file.layout
+
 
 def open_reference(path: Path, order: Order | None = None, *, override: bool = False) -> AudioFile:
-    """Open a file that must be a whole 7.1.4 song."""
+    """Open a file that must be a whole song, in stereo or in one of the `LAYOUTS`."""
     file = open_audio(path, order, override=override)
-    if file.layout != SURROUND_714:
+    if file.layout not in (STEREO, *LAYOUTS.values()):
         raise InputError(
-            f"{path} has the channels {file.layout}; a reference needs all twelve of 7.1.4. "
-            f"To make references from stems, use `bench mix`."
+            f"{path} has the channels {file.layout}; a song is in stereo, or in {', '.join(LAYOUTS)}."
         )
     if file.frames < MIN_SONG_S * file.rate:
         raise InputError(f"{path} lasts {file.frames / file.rate:g} s; a song needs {MIN_SONG_S} s or more.")
@@ -95,7 +114,7 @@ def open_reference(path: Path, order: Order | None = None, *, override: bool = F
 
 
 def read_song(file: AudioFile, cache: Cache) -> Song:
-    """Read a reference once through, unless the cache remembers the file."""
+    """Read a song once through for its digest and its gain, unless the cache remembers the file."""
 
     def scan() -> tuple[str, float]:
         peaks = [10 ** (CEILING_DBFS / 20)]
@@ -106,11 +125,17 @@ def read_song(file: AudioFile, cache: Cache) -> Song:
         return audio_digest(file, note_peak), peaks[0] / max(peaks)
 
     samples_digest, gain = cache.about_file(file.stamp, ("song", file.stored, core_digest()), scan)
-    return Song(name_of(file.path), file, samples_digest, gain)
+    return Song(name_of(file.path), file, samples_digest, 1.0 if file.layout == STEREO else gain)
 
 
 def split_songs(names: Iterable[str], split: Split, seed: int) -> list[str]:
-    """The names in a split, sorted. The test split is a seeded tenth of the songs, and at least one."""
+    """Return the names in a split, sorted. The test split is a seeded tenth of the songs, and at least one.
+
+    Examples
+    --------
+    >>> split_songs("abcdefghij", "test", seed=0)
+    ['h']
+    """
     deck = shuffled(names, seed, "split")
     held_out = max((len(deck) + 5) // 10, 1)
     return sorted({"all": deck, "train": deck[held_out:], "test": deck[:held_out]}[split])

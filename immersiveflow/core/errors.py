@@ -1,5 +1,7 @@
 """Errors written for the user: each names the cause and, where there is one, the fix."""
 
+import errno
+
 
 class BenchError(Exception):
     """Base of every error that is shown as a message instead of a traceback."""
@@ -19,3 +21,9 @@ class UnavailableError(BenchError):
 
 class RenderError(BenchError):
     """A system gave no usable output for one song."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Tell whether an error means that a disk has no room, which stops a command instead of failing a job."""
+    no_room = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return isinstance(error, OSError) and (error.errno in no_room or "disk full" in str(error))

@@ -1,8 +1,8 @@
 """What leaves the cache, and what may not.
 
-An entry's modification time is that of its last use. Whoever uses the cache holds a lease, a locked file
-whose modification time is its start, and nothing that was used since the oldest lease began is removed.
-All these times come from the file system, so machines that share it need not agree on the time.
+An entry's modification time is that of its last use. Whoever uses the cache holds a lease, and nothing that
+was used since the oldest lease began is removed. A lease is a folder with a lock, which ends with its
+process. All times come from the file system, so machines that share it need not agree on the time.
 """
 
 import math
@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from immersiveflow.core.digest import SHORT, digest
-from immersiveflow.core.files import PARTIAL, is_locked, locked, partial_beside
+from immersiveflow.core.files import PARTIAL, partial_beside
 
 DAMAGED = "damaged"
-_LEASES, _LOCK = "scratch", ".lock"
+_LEASES = "scratch"
 _HOST = digest(platform.node())[:SHORT]
 #: How long a lease counts if its lock proves nothing: on some clusters a lock is not seen from other nodes.
 _TRUST_S = 7 * 86_400
@@ -46,29 +46,38 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def lease(cache: Path) -> Iterator[Path]:
-    """Hold a lease. It comes with a path, not yet made, that is removed when the lease ends or lapses."""
-    _sweep_leases(cache)
+    """Hold a lease. It comes with an empty folder, which is removed when the lease ends or lapses."""
+    from filelock import FileLock
+
     folder = cache / _LEASES / f"{_HOST}-{secrets.token_hex(8)}"
-    with locked(folder.with_suffix(_LOCK)):
-        try:
-            yield folder
-        finally:
-            remove(folder)
+    folder.mkdir(parents=True)
+    try:
+        with FileLock(folder / "lock"):
+            (folder / "scratch").mkdir()  # the folder's last change, which dates the lease
+            yield folder / "scratch"
+    finally:
+        remove(folder)
+
+
+def _has_lapsed(folder: Path) -> bool:
+    from filelock import FileLock
+
+    provable = folder.name.startswith(_HOST) and (folder / "scratch").exists()
+    if provable or time.time() - folder.stat().st_mtime > _TRUST_S:
+        with suppress(OSError), FileLock(folder / "lock", blocking=False):  # a held lock raises an OSError
+            return True
+    return False
 
 
 def _sweep_leases(cache: Path) -> float:
     """Remove what killed processes held, and return the start of the oldest live lease."""
     oldest = math.inf
-    for folder in {path.with_suffix("") for path in (cache / _LEASES).glob("*")}:
-        lock = folder.with_suffix(_LOCK)
-        with suppress(FileNotFoundError):
-            began, held = lock.stat().st_mtime, is_locked(lock)
-            unsure = held is None or not folder.name.startswith(_HOST)
-            if held or (unsure and time.time() - began < _TRUST_S):
-                oldest = min(oldest, began)
-                continue
-        remove(folder)
-        remove(lock)
+    for folder in (cache / _LEASES).glob("*"):
+        with suppress(FileNotFoundError):  # it has just ended
+            if _has_lapsed(folder):
+                remove(folder)
+            else:
+                oldest = min(oldest, folder.stat().st_mtime)
     return oldest
 
 
@@ -86,7 +95,7 @@ def _size(found: os.DirEntry[str]) -> int:
 
 
 def entries(cache: Path) -> Iterator[Entry]:
-    """Everything stored, in ``<kind>/<two letters>/<key>``."""
+    """Yield everything stored, in ``<kind>/<two letters>/<key>``."""
     for kind in (kind for kind in _inside(cache) if kind.name not in (_LEASES, DAMAGED)):
         for found in (found for shard in _inside(kind) for found in _inside(shard)):
             with suppress(FileNotFoundError):

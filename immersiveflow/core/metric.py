@@ -35,6 +35,8 @@ class Quantity:
     limit
         Makes it a check instead of a contest: a system passes on the better side of this value, and
         systems are neither ranked nor tested by it.
+    metric
+        The name of the metric that reports it, which a run fills in.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Quantity:
     lowest: float | None = None
     highest: float | None = None
     limit: float | None = None
+    metric: str = ""
 
     def in_layout(self, layout: Layout) -> "Quantity":
         """Return the quantity with the channels that it has in a layout."""

@@ -1,5 +1,6 @@
 """Everything a run found, as plain tables. Reports read nothing else."""
 
+import base64
 import html
 import json
 from collections import defaultdict
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FILE_NAME = "results.json"
-FORMAT = 1
+FORMAT = 2
 AUDIO_FOLDER = "audio"
 #: The floor and the ceiling between which systems are shown, and the control that does nothing.
 FLOOR, CEILING, IDLE = "control-matrix", "control-remix", "control-stereo"
@@ -210,7 +211,7 @@ class RenderRecord:
     Attributes
     ----------
     path
-        Its file; None if it is computed on demand.
+        The name of its file; None if it is computed on demand.
     delay_samples
         The delay that was removed, at 48 kHz; None if no clear one was found, and so none removed.
     missing_s
@@ -378,14 +379,14 @@ class Results:
         return "".join([self._headline().to_html(float_format="{:.3f}".format, na_rep=""), *notes])
 
     def to_json(self) -> str:
-        """The content of ``results.json``."""
-        stored = _ADAPTER.dump_python(self, mode="json", exclude={"ratings"})
-        stored["renders"] = _RENDERS.dump_python(self.renders, mode="json", exclude_defaults=True)
+        """Return the content of ``results.json``, which holds no audio."""
+        left_out: Any = {"ratings": True, "auditions": {"__all__": {"mp3s"}}}
+        stored = _ADAPTER.dump_python(self, mode="json", exclude=left_out)
         return json.dumps({"format": FORMAT, **stored}, indent=1) + "\n"
 
     @staticmethod
     def load(folder: Path | str) -> "Results":
-        """Read the results of a run folder."""
+        """Read the results of a run folder, in any format so far, with the audio that lies beside them."""
         path = Path(folder) / FILE_NAME
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}. `bench run` makes one.")
@@ -395,19 +396,23 @@ class Results:
                 raise InputError(
                     f"{path} has format {stored['format']}, newer than {FORMAT}. Upgrade the bench."
                 )
-            return _ADAPTER.validate_python(stored)
+            results = _ADAPTER.validate_python(stored)
         except (ValidationError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} is damaged or is not from a run. Run again, with another --out."
             ) from error
+        for audition in results.auditions:  # format 1 held the audio itself
+            for system in (REFERENCE, *audition.means):
+                if (file := Path(folder, audition.file_name(system))).is_file():
+                    audition.mp3s.setdefault(system, base64.b64encode(file.read_bytes()).decode())
+        return results
 
 
 _ADAPTER = TypeAdapter(Results)
-_RENDERS = TypeAdapter(tuple[RenderRecord, ...])  # their optional fields are stored only where set
 
 
 def clip_means(scores: Iterable[Score], metric: str) -> dict[tuple[str, str, int], float]:
-    """A quantity by system, song and clip, as its mean over the channels that count, less the LFE."""
+    """Return a quantity by system, song and clip, as its mean over the channels that count, less the LFE."""
     values: dict[tuple[str, str, int], list[float]] = defaultdict(list)
     for s in scores:
         counts = s.metric == metric and s.channel != "LFE" and s.status != "silent_reference"

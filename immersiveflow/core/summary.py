@@ -114,8 +114,8 @@ def paired_tests(
     }
     inferences = {key: difference.infer() or (None, None, None) for key, difference in differences.items()}
     corrected = holm([p for _, _, p in inferences.values()])
-    for (key, inference), p_holm in zip(inferences.items(), corrected, strict=True):
-        yield Comparison(metric, *key, differences[key].value, *inference, p_holm)
+    for (key, (low, high, p)), p_holm in zip(inferences.items(), corrected, strict=True):
+        yield Comparison(metric, *key, differences[key].value, low, high, p, p_holm)
 
 
 def conclude(results: Results) -> Results:

@@ -6,7 +6,7 @@ from immersiveflow.core.audio import Source
 
 
 class System(Protocol):
-    """Stereo in, 7.1.4 out. A system never sees the reference, and is copied to worker processes."""
+    """Stereo in, surround out. A system never sees the reference, and is copied to worker processes."""
 
     @property
     def on_demand(self) -> bool:
@@ -16,7 +16,7 @@ class System(Protocol):
         """
 
     def fingerprint(self) -> str:
-        """One line that changes whenever the output could. It goes into cache keys and the signature.
+        """Return one line that changes whenever the output could. It goes into cache keys and the signature.
 
         Raises
         ------
@@ -25,4 +25,4 @@ class System(Protocol):
         """
 
     def upmix(self, stereo: Source) -> Source:
-        """Upmix one song to 7.1.4, or to a part of that layout."""
+        """Upmix one song to any layout. A run folds the output to its own layout if need be."""

@@ -60,7 +60,7 @@ def test_the_fingerprint_follows_the_files_that_decide_the_output(tmp_path):
 def test_the_fingerprint_follows_a_module_and_the_packages_of_its_environment(tmp_path):
     (tmp_path / "env/bin").mkdir(parents=True)
     (tmp_path / "env/bin/python").touch(0o755)
-    command = Command(("env/bin/python", "-m", "mine.cli", "{input}", "{output}"))
+    command = Command(("env/bin/python", "-m", "mine.cli", "{input}", "{output}"), depends=())
     prints = {command.fingerprint()}
     for name in (
         "mine/deep/model.py",

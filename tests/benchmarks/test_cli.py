@@ -9,18 +9,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.demo import SYSTEMS
 from immersiveflow.core.audio import RATE, Audio
 from immersiveflow.core.audiofile import read_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.layout import MONO, STEREO, SURROUND_714
-from reports.documents import DOCUMENTS
+from reports.documents import DOCUMENT_NAMES
 from tests.benchmarks.visqol_pairs import PAIRS
 from tests.conftest import BENCH
 from tests.signals import noise, write_unlabelled
 
 
 def documents(folder):
-    return {name: Path(folder, name).read_bytes() for name in DOCUMENTS}
+    return {name: Path(folder, name).read_bytes() for name in DOCUMENT_NAMES if Path(folder, name).exists()}
 
 
 def test_demo_needs_no_network(bench, tmp_path, monkeypatch):
@@ -39,7 +40,9 @@ def test_demo_needs_no_network(bench, tmp_path, monkeypatch):
         for row in csv.DictReader(Path("run/summary.csv").read_text().splitlines())
         if row["metric"] == "visqol"
     ]
-    assert len(rows) == 6 * 12
+    assert {row["system"] for row in rows} == {*SYSTEMS, "control-matrix", "control-remix"}
+    assert "memory leak" not in done.stderr
+    assert Path("run/stems.csv").exists()
     for row in rows:
         assert f"{float(row['value']):.3f}" in done.stdout
 
@@ -61,7 +64,7 @@ def test_mix_export_render_run_and_report(bench):
     written = documents("run")
     for folder in ("refs", "renders", "cache"):
         shutil.rmtree(folder)
-    for name in DOCUMENTS:
+    for name in written:
         Path("run", name).unlink()
     assert "Table 1" in bench("report", "run").stdout
     assert documents("run") == written
@@ -119,7 +122,7 @@ def test_score_asks_for_the_order(bench, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("score stereo.wav full.wav", "never mixed down"),
+        ("score full.wav stereo.wav", "never mixed down"),
         ("score stereo.wav missing.wav", "missing.wav cannot be read"),
         ("upmix full.wav out.wav", "not stereo"),
         ("upmix stereo.wav stereo.wav", "is the input"),

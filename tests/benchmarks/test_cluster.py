@@ -1,6 +1,7 @@
 """A real scheduler and real worker processes, on the loopback interface."""
 
 import os
+import pickle
 import shutil
 import socket
 import subprocess
@@ -14,8 +15,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import benchmarks
-from benchmarks.execution import Listener, Workers, cluster, parcel
-from immersiveflow.core.audiofile import open_audio, write_audio
+from benchmarks.execution import Listener, Workers, cluster, cluster_worker
+from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
 from tests.benchmarks.test_embedded import counter, go  # noqa: F401
@@ -84,7 +85,7 @@ def test_one_worker_two_and_a_cluster_that_loses_one_write_the_same(bench, dask)
 
 
 def test_embedding_stays_here_and_comparing_goes_to_the_cluster(songs, dask, counter, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("benchmarks.run.exhibits", lambda *_: ((), None))
+    monkeypatch.setattr("benchmarks.run.with_media", lambda results, *_: results)
     monkeypatch.setattr("benchmarks.run.write_run", lambda *_: None)
     alone = go("stereo", "fad,pam")
     Cache.default().clear()
@@ -161,25 +162,19 @@ class Tuned:
         return f"tuned {os.environ.get('TUNING')}"
 
 
-def test_a_worker_needs_the_same_libraries_cache_files_and_plug_ins(songs, tmp_path, monkeypatch):
-    (marker := Cache.default().path("scratch", "marker")).mkdir(parents=True)
-    packer = parcel.Packer(marker)
-    work = partial(
-        parcel.work, packer.expected, packer.pack(partial(str, [open_audio("data/one.wav"), Tuned()]))
-    )
+def test_a_worker_needs_the_same_libraries_cache_and_plug_ins(tmp_path, monkeypatch):
+    (marker := tmp_path / "marker").mkdir()
+    expected, job = [pickle.dumps((Tuned(), "tuned None"))], pickle.dumps(partial(str, 12))
+    work = partial(cluster_worker.work, dict(cluster_worker.INSTALLATION), marker, expected, job)
     with monkeypatch.context() as patch:
-        patch.setitem(parcel._INSTALLATION, "scipy", "0.1")
+        patch.setitem(cluster_worker.INSTALLATION, "scipy", "0.1")
         with pytest.raises(BenchError, match=r"scipy is 0\.1 there"):
             work()
     with monkeypatch.context() as patch:
         patch.setenv("TUNING", "sharp")
         with pytest.raises(BenchError, match="'tuned sharp' in place of 'tuned None'"):
             work()
-    assert b"one.wav" in work()
-    for spoil in (partial(write_audio, source=songs["two"]), Path.unlink):
-        spoil(tmp_path / "data/one.wav")
-        with pytest.raises(BenchError, match=r"does not see the same file at .*one\.wav"):
-            work()
+    assert pickle.loads(work()) == "12"
     marker.rmdir()
     with pytest.raises(BenchError, match="does not see the cache"):
         work()

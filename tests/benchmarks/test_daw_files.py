@@ -39,6 +39,7 @@ def _no_figures(monkeypatch):
 def go(systems=None, **flags):
     systems = systems or sorted(path.name for path in Path("renders").iterdir())
     defaults = {"data": "data", "metrics": "spatial", "workers": 1, "out": "run", "order": "sides-first"}
+    defaults["allow_dither"] = True
     return run(load_settings(systems=systems, **defaults | flags)).results
 
 

@@ -16,6 +16,7 @@ import pytest
 
 from benchmarks import demo, runfolder
 from benchmarks.execution import Listener
+from benchmarks.private_paths import PrivatePaths
 from benchmarks.run import run
 from benchmarks.run.replay import open_run
 from benchmarks.settings import load_settings
@@ -24,12 +25,13 @@ from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.layout import STEREO
 from immersiveflow.core.results import Results
-from reports.documents import DOCUMENTS
+from reports.documents import documents
 from tests.benchmarks.test_run import Copier, Recorder, go
 from tests.conftest import BENCH
 from tests.signals import noise
 
 RUN = [*BENCH, "run", "--data", "data", "--metrics", "visqol", "--out", "run"]
+NO_PATHS = PrivatePaths(settings={}, renders=[])
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +48,7 @@ def whole_runs():
     """The results in the run folder and its earlier ones, each checked to lie beside its own table."""
     found = {path.parent: Results.load(path.parent) for path in Path("run").rglob("results.json")}
     for folder, results in found.items():
-        assert (folder / "scores.csv").read_bytes().decode() == DOCUMENTS["scores.csv"](results)
+        assert (folder / "scores.csv").read_bytes().decode() == documents(results)["scores.csv"]
     return list(found.values())
 
 
@@ -69,27 +71,37 @@ def test_two_runs_share_a_cache_that_is_too_small_and_one_folder(songs, monkeypa
 
 def test_writers_of_one_folder_take_turns(songs):
     first = go("stereo")
-    others = [replace(first, scores=first.scores[n:]) for n in range(1, 5)]
+    others = [replace(first, caveats=("note",) * n) for n in range(1, 5)]
     with ThreadPoolExecutor(len(others)) as pool:
-        list(pool.map(partial(runfolder.write_run, folder=Path("run"), listener=Listener()), others))
-    assert sorted(whole_runs(), key=lambda results: -len(results.scores)) == [first, *others]
+        list(
+            pool.map(
+                partial(runfolder.write_run, paths=NO_PATHS, folder=Path("run"), listener=Listener()), others
+            )
+        )
+    assert sorted(whole_runs(), key=lambda results: len(results.caveats)) == [first, *others]
 
 
 @pytest.mark.parametrize("mishap", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
 def test_a_write_that_stops_leaves_the_earlier_results_in_place(songs, monkeypatch, mishap):
-    def fail(_):
-        raise mishap
+    def fail(path, content):
+        if b"<html" in content:
+            raise mishap
+        return write_bytes(path, content)
+
+    write_bytes = Path.write_bytes
 
     results, before = go("stereo"), files()
-    monkeypatch.setitem(DOCUMENTS, "report.html", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(type(mishap)):
-        runfolder.write_run(replace(results, scores=()), Path("run"), Listener())
+        runfolder.write_run(replace(results, caveats=("new",)), NO_PATHS, Path("run"), Listener())
     assert files() == before
 
 
 @pytest.mark.parametrize(("warm", "place"), [(False, "bench cache trim"), (True, "write elsewhere")])
 def test_no_room_in_the_cache_or_the_run_folder(songs, warm, place):
-    expected, before = go("stereo"), files()
+    expected = go("stereo")
+    Path("run/report.html").unlink()  # so that there is something to write
+    before = files()
     if not warm:
         Cache.default().clear()
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (5000, 5000))
@@ -124,7 +136,7 @@ def test_ctrl_c_while_the_workers_start(songs):
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         said = process.communicate(timeout=60)[1]
     assert (process.returncode, "Interrupted" in said, "Traceback" in said) == (130, True, False), said
-    assert not list(Path("cache").rglob("*.lock"))
+    assert not list(Path("cache").rglob("lock"))
 
 
 def test_a_run_trims_older_audio_and_the_demo_comes_back(monkeypatch, tmp_path):

@@ -225,8 +225,8 @@ def test_worker_count_and_cache_change_nothing(songs):
     assert not Path("run/earlier").exists()
 
 
-def test_a_command_runs_once_a_song_until_its_script_changes(songs):
-    commands = {"tool": {"argv": [sys.executable, "tool.py", "{input}", "{output}"]}}
+def test_a_command_with_depends_runs_once_a_song_until_its_script_changes(songs):
+    commands = {"tool": {"argv": [sys.executable, "tool.py", "{input}", "{output}"], "depends": []}}
     gains = []
     for gain in (1, 1, 0.1):
         Path("tool.py").write_text(TOOL.replace("GAIN", str(gain)))
@@ -344,5 +344,7 @@ def test_an_installed_plug_in_has_a_name_but_not_a_commercial_one(songs, tmp_pat
     target = "baselines.command:FfmpegSurround"
     (info / "entry_points.txt").write_text(f"[immersiveflow.systems]\ntheirs = {target}\nhalo = {target}")
     monkeypatch.syspath_prepend(info.parent)
-    assert find_system("theirs", load_settings(), WeightStore()) == FfmpegSurround()
-    assert find_system("halo", load_settings(), WeightStore()) == RenderFolder(tmp_path / "renders/halo")
+    assert find_system("theirs", load_settings(), WeightStore()).system == FfmpegSurround()
+    assert find_system("halo", load_settings(), WeightStore()).folder == RenderFolder(
+        tmp_path / "renders/halo"
+    )

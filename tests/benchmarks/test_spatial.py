@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from baselines.controls import DESCRIPTIONS, Control
+from baselines.controls import DESCRIPTIONS, controlled
 from benchmarks.demo import STEMS
 from benchmarks.faults import PERFECT, fault_values
 from benchmarks.metrics.spatial import Spatial, balance_error, placement
@@ -33,7 +33,7 @@ def feeds(**channels):
 
 
 def control(name, audio):
-    return load(Control(f"control-{name}").of(audio))
+    return load(controlled(f"control-{name}", audio))
 
 
 def test_the_reference_is_perfect_at_any_gain():

@@ -8,7 +8,7 @@ from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import open_reference, read_song, split_songs
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import SURROUND_71
+from immersiveflow.core.layout import MONO
 from tests.signals import noise
 
 
@@ -34,7 +34,7 @@ def test_any_other_song_is_untouched():
 
 
 @pytest.mark.parametrize(
-    ("audio", "cause"), [(noise(1, layout=SURROUND_71), "all twelve"), (noise(0.5), "0.5 s")]
+    ("audio", "cause"), [(noise(1, layout=MONO), "a song is in stereo, or in 5.1"), (noise(0.5), "0.5 s")]
 )
 def test_what_cannot_be_a_reference(audio, cause):
     with pytest.raises(InputError, match=cause):

@@ -86,12 +86,12 @@ def test_another_process_keeps_what_it_uses_until_it_is_killed(cache, trim):
 
 def test_a_lease_from_another_machine_counts_for_a_week(cache, trim):
     with cache.scratch() as folder:
-        lock = folder.with_name("elsewhere-1.lock")
-    lock.write_bytes(b"\0")
+        lease = folder.parent.with_name("elsewhere-1")
+    (lease / "scratch").mkdir(parents=True)
     store(cache, "key", 1)
-    age(lock, 6)
+    age(lease, 6)
     assert "key" in trim(0)
-    age(lock, 8)
+    age(lease, 8)
     assert trim(0) == set()
 
 
