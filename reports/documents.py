@@ -1,7 +1,6 @@
 """The files that a run folder derives from its results."""
 
 from dataclasses import replace
-from functools import partial
 
 from immersiveflow.core.results import COLUMNS, Results
 from immersiveflow.core.tables import Table, csv_text, latex, markdown
@@ -52,16 +51,3 @@ def documents(results: Results) -> dict[str, str]:
         "overview.tex": latex(*for_a_paper),
         "report.html": page_of(overview),
     }
-
-
-_last: list[tuple[Results, dict[str, str]]] = []
-
-
-def _document(name: str, results: Results) -> str:
-    if not _last or _last[0][0] is not results:
-        _last[:] = [(results, documents(results))]
-    return _last[0][1][name]
-
-
-#: For callers that have yet to move to `documents`.
-DOCUMENTS = {name: partial(_document, name) for name in DOCUMENT_NAMES if name != "stems.csv"}

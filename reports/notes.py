@@ -190,8 +190,9 @@ def _silent_references(judge: Judge) -> Iterator[str]:
 
 def _holes(judge: Judge) -> Iterator[str]:
     partly: dict[str, dict[str, str]] = defaultdict(dict)
+    always = {(s.system, s.channel) for s in judge.results.summary if 0 < s.silent_outputs == s.n}
     for s in judge.results.summary:
-        if 0 < s.silent_outputs < s.n:
+        if s.silent_outputs and (s.system, s.channel) not in always:
             partly[s.system].setdefault(s.channel, f"{s.channel} {s.silent_outputs} of {s.n}")
     for system, channels in partly.items():
         yield f"{system} is silent in some clips, which count: {', '.join(channels.values())}."

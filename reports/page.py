@@ -60,7 +60,7 @@ def page_of(overview: Overview, standalone: bool = False) -> str:
     """Return the text of `page`, for a caller that has the run's overview already."""
     results, templates = overview.results, html_templates("reports")
     templates.filters.update(decibels=_decibels, number=table1.number, label=table1.title, limit=limit_text)
-    templates.filters["unbroken"] = partial(re.sub, " (?=[↑↓])", "\N{NO-BREAK SPACE}")
+    templates.filters["unbroken"] = partial(re.sub, " (?=[↑↓]|songs?$)", "\N{NO-BREAK SPACE}")
     templates.globals.update(notes=notes, paper=paper, scales=scales, axis=_axis, ROLES=ROLES)
     templates.globals.update(
         REFERENCE=REFERENCE, FLOOR=FLOOR, CEILING=CEILING, FAILED_MARK=table1.FAILED_MARK

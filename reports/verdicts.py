@@ -86,7 +86,7 @@ def _why_no_winner(
         return f"none does better than {' or '.join(unbeaten)}"
     if all(p is None for p in p_values):
         return f"no test against {_BOTH} could be made"
-    return f"none is shown to beat both {_BOTH}"
+    return f"none is shown to beat both {_BOTH}, as any lead is within chance"
 
 
 def _standing(judge: Judge, leader: Summary, others: list[Summary]) -> str:

@@ -106,6 +106,8 @@ def test_the_caption_leaves_out_a_failed_clip():
 def test_the_note_on_silent_references_is_true_of_each_quantity():
     def silence(score):
         silent = (score.metric, score.channel, score.song) == ("visqol", "Ltb", "one")
+        if score.channel == "Ltb" and score.song != "one":  # the system is silent there in every song
+            return replace(score, status="silent_output")
         return replace(score, status="silent_reference") if silent else score
 
     results = results_of({"visqol": {"a": 3}, "energy_error_db": {"a": 9}}, change=silence)

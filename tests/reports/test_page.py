@@ -63,7 +63,7 @@ def test_the_first_screen_answers_three_questions_between_floor_and_ceiling(show
     assert "`" not in tab.inner_text("main")
     assert "not results of this run" in tab.text_content("#paper")
     assert tab.locator("i").count() == 0
-    assert tab.locator("#styles th[scope=col]").first.inner_text() == "discrete, 3 songs"
+    assert tab.locator("#styles th[scope=col]").first.inner_text().split() == ["discrete,", "3", "songs"]
     assert tab.locator("#stems figcaption").all_inner_texts() == ["Lead", "Drums"]
 
 
