@@ -1,17 +1,21 @@
 """From ratings to Table 2: once as the paper makes it, and once as BS.1534-3 and a statistician would."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from immersiveflow.core.agreement import Agreement
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.statistics import ALPHA, holm
 from listening_test.plan import Plan
 from listening_test.ratings import (
     CONTROLS,
+    HIDDEN_STEREO,
     LOW_ANCHOR,
     MAX_LISTENERS,
     MAX_SCORE,
@@ -19,9 +23,12 @@ from listening_test.ratings import (
     REFERENCE,
     Ratings,
     Trial,
+    code_key,
 )
-from listening_test.screening import Verdict, anchor_beats_reference, is_click_through, screen
+from listening_test.screening import Verdict, anchor_beats_reference, is_click_through, score_frame, screen
 from listening_test.statistics import Estimate, crossed_mean, pooled_p
+
+Outcome = Literal["better", "worse", "undecided", "untested"]
 
 MAX_CONDITIONS = 30
 MAX_RATED_SONGS = 500
@@ -47,11 +54,12 @@ class Condition:
         return tuple(np.percentile(self.scores, [25, 50, 75]).tolist()) if self.scores else (None,) * 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
-    """The trials that one way of screening keeps."""
+    """The trials that one way of screening keeps, with their `score_frame` and each condition's summary."""
 
     trials: tuple[Trial, ...]
+    scores: pd.DataFrame
     conditions: dict[str, Condition]
 
     @property
@@ -63,6 +71,11 @@ class Sample:
     def songs(self) -> int:
         """How many songs have a trial in it."""
         return len({trial.song for trial in self.trials})
+
+    def ranked(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Return conditions from the highest mean to the lowest, and then those without a score."""
+        means = self.scores[sorted(names)].mean()
+        return tuple(means.sort_values(ascending=False, kind="stable").index)
 
 
 @dataclass(frozen=True)
@@ -92,10 +105,41 @@ class Pair:
         """Whether the corrected, crossed test separates the two. Nothing else decides that."""
         return self.p_holm is not None and self.p_holm < ALPHA
 
+    def swapped(self) -> "Pair":
+        """Return the same pair as ``b`` less ``a``."""
+
+        def minus(value: float | None) -> float | None:
+            return None if value is None else 0.0 - value
+
+        own = self.screened
+        screened = Estimate(own.n, minus(own.mean), minus(own.high), minus(own.low), own.p)
+        return Pair(
+            self.b,
+            self.a,
+            minus(self.difference),
+            self.p_paper,
+            screened,
+            minus(self.effect_size),
+            self.p_holm,
+        )
+
 
 @dataclass(frozen=True)
 class Analysis:
-    """All that the tables and the page show. Systems are in the order of their means in ``paper``."""
+    """All that the tables and the page show.
+
+    Attributes
+    ----------
+    systems, pairs
+        In the order of the means in ``paper``. In a preference test the hidden stereo is among them.
+    collected, paper, screened
+        All trials, those that the paper's rule keeps, and those that post-screening keeps.
+    verdicts
+        Each listener's post-screening.
+    agreements, agreement_notes
+        How the values of a run agree with the screened ratings, and how the two were joined. They are empty
+        unless `benchmarks.listening.analyze` found a run.
+    """
 
     ratings: Ratings
     plan: Plan | None
@@ -107,53 +151,76 @@ class Analysis:
     verdicts: tuple[Verdict, ...]
     click_throughs: tuple[Trial, ...]
     notes: tuple[str, ...]
+    agreements: tuple[Agreement, ...] = ()
+    agreement_notes: tuple[str, ...] = ()
+
+    @property
+    def preference(self) -> bool:
+        """Whether the ratings are those of a preference test, where 50 is as good as the stereo."""
+        return HIDDEN_STEREO in self.systems
+
+    @property
+    def ranking(self) -> tuple[str, ...]:
+        """The systems in the order of their means after screening."""
+        return self.screened.ranked(self.systems)
+
+    @property
+    def screened_pairs(self) -> list[Pair]:
+        """The pairs in the order of `ranking`, each with its higher system first."""
+        both_ways = {(p.a, p.b): p for pair in self.pairs for p in (pair, pair.swapped())}
+        return [both_ways[names] for names in combinations(self.ranking, 2)]
 
     @property
     def best(self) -> str | None:
-        """The system with the highest mean after screening, if any trial is left."""
-        means = {name: self.screened.conditions[name].estimate.mean for name in self.systems}
-        rated = {name: mean for name, mean in means.items() if mean is not None}
-        return max(rated, key=rated.__getitem__, default=None)
+        """The system with the highest mean after screening, if any has a score left."""
+        return next((name for name in self.ranking if self.screened.conditions[name].scores), None)
 
-    @property
-    def rivals(self) -> list[str]:
-        """The systems that `best` is not significantly better than."""
-        decided = (
-            (p.a, p.b) if (p.screened.mean or 0) > 0 else (p.b, p.a) for p in self.pairs if p.significant
-        )
-        beaten = {loser for winner, loser in decided if winner == self.best}
-        return [name for name in self.systems if name != self.best and name not in beaten]
+    def conditions(self, sample: Sample) -> list[Condition]:
+        """Return a sample's systems from its highest mean down, and then the reference and the anchors."""
+        controls = (name for name in CONTROLS if name in sample.conditions)
+        return [sample.conditions[name] for name in (*sample.ranked(self.systems), *controls)]
+
+    def against(self, system: str) -> dict[Outcome, list[str]]:
+        """Return the other systems, by whether the screened test finds this one better or worse than they."""
+        outcomes: dict[Outcome, list[str]] = {"better": [], "worse": [], "undecided": [], "untested": []}
+        for pair in (
+            p if p.a == system else p.swapped() for p in self.screened_pairs if system in (p.a, p.b)
+        ):
+            if pair.significant:
+                outcomes["better" if (pair.screened.mean or 0) > 0 else "worse"].append(pair.b)
+            else:
+                outcomes["untested" if pair.p_holm is None else "undecided"].append(pair.b)
+        return outcomes
 
 
-def _estimate(values: Sequence[float], trials: Sequence[Trial]) -> Estimate:
-    return crossed_mean(values, [trial.listener for trial in trials], [trial.song for trial in trials])
+def _estimate(values: "pd.Series[float]") -> Estimate:
+    assert isinstance(values.index, pd.MultiIndex)
+    return crossed_mean(values, *values.index.codes)
 
 
-def _condition(name: str, trials: Sequence[Trial]) -> Condition:
-    rated = [trial for trial in trials if name in trial.scores]
-    scores = tuple(trial.scores[name] for trial in rated)
-    estimate = _estimate(scores, rated)
+def _condition(name: str, scores: "pd.Series[float]") -> Condition:
+    estimate = _estimate(scores)
     if estimate.low is not None and estimate.high is not None:
         estimate = replace(estimate, low=max(estimate.low, 0.0), high=min(estimate.high, float(MAX_SCORE)))
-    return Condition(name, estimate, scores)
+    return Condition(name, estimate, tuple(scores))
 
 
-def _sample(trials: Sequence[Trial], names: Sequence[str]) -> Sample:
-    return Sample(tuple(trials), {name: _condition(name, trials) for name in names})
+def _sample(trials: Sequence[Trial], scores: pd.DataFrame, kept: list[bool]) -> Sample:
+    scores = scores.loc[kept]
+    conditions = {name: _condition(name, scores[name].dropna()) for name in scores.columns}
+    return Sample(tuple(compress(trials, kept)), scores, conditions)
 
 
 def _pair(a: str, b: str, paper: Sample, screened: Sample) -> Pair:
-    first, second = paper.conditions[a].scores, paper.conditions[b].scores
-    both = [trial for trial in screened.trials if a in trial.scores and b in trial.scores]
-    differences = [trial.scores[a] - trial.scores[b] for trial in both]
-    varies = len(set(differences)) > 1
+    first, second = paper.scores[a].dropna(), paper.scores[b].dropna()
+    differences = (screened.scores[a] - screened.scores[b]).dropna()
     return Pair(
         a,
         b,
-        difference=float(np.mean(first) - np.mean(second)) if first and second else None,
+        difference=float(first.mean() - second.mean()) if first.size and second.size else None,
         p_paper=pooled_p(first, second),
-        screened=_estimate(differences, both),
-        effect_size=float(np.mean(differences) / np.std(differences, ddof=1)) if varies else None,
+        screened=_estimate(differences),
+        effect_size=float(differences.mean() / differences.std()) if differences.nunique() > 1 else None,
     )
 
 
@@ -162,16 +229,17 @@ def _notes(analysis: Analysis) -> list[str]:
     if analysis.click_throughs:
         notes.append(
             f"Click-through trials, with one score for everything: {len(analysis.click_throughs)}. "
-            f"The paper's rule keeps them; the screened results do not."
+            f"The screened results leave them out."
         )
-    for control, rule in _WITHOUT.items():
+    needed = {LOW_ANCHOR: "the anchor rule is"} if analysis.preference else _WITHOUT
+    for control, rule in needed.items():
         if control not in analysis.collected.conditions:
             hint = "" if plan else f" If it has another name, give --rename NAME={control}."
             notes.append(f"There is no condition {control}, so {rule} not applied.{hint}")
     if plan and (count := sum(v.trials < plan.trials_per_listener for v in analysis.verdicts)):
         notes.append(f"Listeners who have not finished, and whose saved trials count: {count}.")
-    codes = Counter(analysis.ratings.answers.get(v.listener, {}).get("listener") for v in analysis.verdicts)
-    if repeated := sum(count > 1 for code, count in codes.items() if code):
+    codes = Counter(code_key(analysis.ratings.code(verdict.listener)) for verdict in analysis.verdicts)
+    if repeated := sum(count > 1 for count in codes.values()):
         notes.append(f"Listener codes used more than once, each time counted as a new listener: {repeated}.")
     if any(pair.p_holm is None for pair in analysis.pairs):
         notes.append(
@@ -186,7 +254,22 @@ def _notes(analysis: Analysis) -> list[str]:
 
 
 def analyse(ratings: Ratings, plan: Plan | None = None) -> Analysis:
-    """Screen, summarise and test a set of ratings."""
+    """Screen, summarise and test a set of ratings.
+
+    Parameters
+    ----------
+    ratings
+        As `listening_test.collect.collect` returns them.
+    plan
+        That of the test, if it was made here. The page then describes the stimuli too.
+
+    Examples
+    --------
+    >>> trial = Trial("a listener", "a song", {"reference": 100, "mine": 80, "yours": 60})
+    >>> analysis = analyse(Ratings("a test", (trial,)))
+    >>> analysis.best, analysis.against("mine")["untested"]
+    ('mine', ['yours'])
+    """
     trials = sorted(ratings.trials, key=lambda trial: (trial.listener, trial.song))
     names = {name for trial in trials for name in trial.scores}
     if not names - set(CONTROLS):
@@ -197,25 +280,21 @@ def analyse(ratings: Ratings, plan: Plan | None = None) -> Analysis:
             f"One analysis takes up to {MAX_CONDITIONS} conditions, {MAX_LISTENERS} listeners "
             f"and {MAX_RATED_SONGS} songs."
         )
-    kept = [trial for trial in trials if not anchor_beats_reference(trial)]
-
-    def rank(name: str) -> tuple[float, str]:
-        scores = [trial.scores[name] for trial in kept if name in trial.scores]
-        return -sum(scores) / max(len(scores), 1), name
-
-    systems = sorted(names - set(CONTROLS), key=rank)
-    ordered = [*systems, *(name for name in CONTROLS if name in names)]
     verdicts = screen(trials)
     excluded = {verdict.listener for verdict in verdicts if verdict.reasons}
-    paper = _sample(kept, ordered)
-    screened = _sample([t for t in trials if t.listener not in excluded and not is_click_through(t)], ordered)
+    scores = score_frame(trials)[[*sorted(names - set(CONTROLS)), *(c for c in CONTROLS if c in names)]]
+    paper = _sample(trials, scores, [not anchor_beats_reference(trial) for trial in trials])
+    screened = _sample(
+        trials, scores, [t.listener not in excluded and not is_click_through(t) for t in trials]
+    )
+    systems = paper.ranked(names - set(CONTROLS))
     pairs = [_pair(a, b, paper, screened) for a, b in combinations(systems, 2)]
     corrected = holm([pair.screened.p for pair in pairs])
     analysis = Analysis(
         ratings,
         plan,
-        tuple(systems),
-        collected=_sample(trials, ordered),
+        systems,
+        collected=_sample(trials, scores, [True] * len(trials)),
         paper=paper,
         screened=screened,
         pairs=tuple(replace(pair, p_holm=p) for pair, p in zip(pairs, corrected, strict=True)),

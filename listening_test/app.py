@@ -1,5 +1,6 @@
 """The web application behind the player. A listener's browser learns slider numbers, never conditions."""
 
+import io
 import logging
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,14 +21,16 @@ from werkzeug.exceptions import HTTPException
 
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import InputError
-from listening_test import webmushra
+from listening_test import speakers, webmushra
 from listening_test.plan import CONFIGS, Frozen, Plan, first_problem, read_plan
-from listening_test.ratings import MAX_SCORE, REFERENCE, Ratings, Trial
+from listening_test.ratings import MAX_SCORE, Ratings, Trial
 from listening_test.schedule import Page, pages
 from listening_test.store import ConflictError, Progress, Store, StoreError
 
 MAX_REQUEST_BYTES = 256 * 1024
 _LOG = logging.getLogger(__name__)
+#: Browsers refuse a script of the wrong type, and some systems' tables call ``.js`` plain text.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
 _PLAYER_POLICY = "default-src 'self'; frame-ancestors 'none'"
 _LISTENER = "/api/listeners/<string(length=32):token>"
 
@@ -41,6 +44,7 @@ class _Answers(Frozen):
     comment: str | None = Field(None, max_length=5_000)
     volume_db: int | None = Field(None, ge=-100, le=0)
     device_rate: int | None = Field(None, ge=0, le=1_000_000)
+    routing: str | None = Field(None, max_length=500)
 
 
 class _Scores(Frozen):
@@ -48,79 +52,124 @@ class _Scores(Frozen):
     time_ms: int = Field(ge=0, lt=10**12)
 
 
-def _listener_id(token: str) -> str:
-    """The name in results. The token, which lets a browser save, is not stored."""
+def _session(token: str) -> str:
+    """Return a session's name in the store. Its token, which lets a browser save, is not stored."""
     return digest(token)[:16]
 
 
 def _audio(path: Path) -> Response:
-    """An open file is sent with no name, date or tag, any of which would single out the reference."""
+    """Send a stimulus with no name, date or tag, any of which would single out the reference."""
     return send_file(path.open("rb"), mimetype="audio/wav")
 
 
+def _program_file(folder: Path | str, name: str) -> Response:
+    return send_from_directory(folder, name, mimetype=_TYPES.get(Path(name).suffix))
+
+
 def _player(folder: Path, plan: Plan, store: Store) -> Blueprint:
-    player = Blueprint("player", __name__)
+    player, design, static = Blueprint("player", __name__), plan.design, Path(__file__).with_name("static")
 
     def progress_of(token: str) -> Progress:
-        return store.progress(_listener_id(token)) or abort(404, "This listener has not joined the test.")
+        return store.progress(_session(token)) or abort(404, "This listener has not joined the test.")
 
-    def page_of(token: str, number: int, ahead: int = 0) -> Page:
-        progress = progress_of(token)
-        if number > min(progress.pages_done + ahead, plan.trials_per_listener):
+    def page_of(progress: Progress, number: int, ahead: int = 0) -> Page:
+        if progress.seat is None or number > min(progress.pages_done + ahead, plan.trials_per_listener):
             abort(404, "This listener has not reached that page.")
         return pages(plan, progress.seat)[number]
 
+    @player.get("/")
+    def index() -> Response:
+        page = _program_file(static, "index.html")
+        page.headers["Content-Security-Policy"] = _PLAYER_POLICY
+        return page
+
+    @player.get("/static/<name>")
+    def program(name: str) -> Response:
+        return _program_file(static, name)
+
     @player.get("/api/test")
     def describe() -> dict[str, object]:
-        texts = plan.design.model_dump(include={"title", "question", "consent"})
-        return texts | {"id": plan.id, "trials": plan.trials_per_listener, "sliders": len(plan.keys)}
+        return design.model_dump(include={"title", "consent", "preference"}) | {
+            "id": plan.id,
+            "question": design.asked,
+            "trials": plan.trials_per_listener,
+            "sliders": len(plan.keys),
+            "speakers": speakers.described(plan.channels) if design.playback == "speakers" else None,
+        }
+
+    @player.get("/api/speakers/<int:channel>")
+    def speaker_check(channel: int) -> Response:
+        if channel >= len(plan.channels):
+            abort(404)
+        return send_file(io.BytesIO(speakers.check_wav(plan.channels, channel)), mimetype="audio/wav")
 
     @player.get(_LISTENER)
     def state(token: str) -> dict[str, object]:
         progress = progress_of(token)
-        return {"page": progress.pages_done, "listener": progress.answers["listener"]}
+        return {
+            "id": progress.listener,
+            "listener": progress.code,
+            "returning": progress.listener != _session(token),
+            "page": progress.pages_done,
+            "finished": "comment" in progress.answers,
+        }
 
     @player.put(_LISTENER)
     def join(token: str) -> dict[str, object]:
         joining = _Joining.model_validate_json(request.get_data())
         if joining.test != plan.id:
             raise InputError("Another test is running here now. Reload the page.")
-        store.join(_listener_id(token), {"listener": joining.listener.strip()})
+        store.join(_session(token), joining.listener)
+        progress = progress_of(token)
+        if progress.listener == _session(token):
+            _LOG.info("%s arrived.", progress.code)
+        else:
+            _LOG.info(
+                "%s is back, with %d of %d trials.", progress.code, progress.trials, plan.trials_per_listener
+            )
         return state(token)
 
     @player.put(f"{_LISTENER}/answers")
     def answer(token: str) -> dict[str, object]:
+        progress = progress_of(token)
         answers = _Answers.model_validate_json(request.get_data()).model_dump(exclude_none=True)
-        store.answer(_listener_id(token), {name: str(value) for name, value in answers.items()})
+        if answers.get("comment") == "" and "comment" in progress.answers:
+            del answers["comment"]  # a tab that was left open must not wipe what another has sent
+        store.answer(progress.listener, {name: str(value) for name, value in answers.items()})
         return state(token)
 
     @player.get(f"{_LISTENER}/pages/<int:number>/audio/<int:slider>")
     def audio(token: str, number: int, slider: int) -> Response:
-        page = page_of(token, number, ahead=1)
-        conditions = (REFERENCE, *page.conditions)
+        page = page_of(progress_of(token), number, ahead=1)
+        conditions = (design.comparison, *page.conditions)
         if slider >= len(conditions):
             abort(404)
         return _audio(folder / CONFIGS / plan.audio(page.item, conditions[slider]))
 
     @player.put(f"{_LISTENER}/pages/<int:number>")
     def save(token: str, number: int) -> dict[str, object]:
-        page, rated = page_of(token, number), _Scores.model_validate_json(request.get_data())
+        progress = progress_of(token)
+        page, rated = page_of(progress, number), _Scores.model_validate_json(request.get_data())
         if len(rated.scores) != len(page.conditions):
             raise InputError(f"Expected {len(page.conditions)} scores, not {len(rated.scores)}.")
         if number == 0:
-            store.finish_training(_listener_id(token))
+            store.finish_training(progress.listener)
         else:
             scores = dict(zip(page.conditions, rated.scores, strict=True))
             store.add(
-                Ratings(plan.id, (Trial(_listener_id(token), page.item.song, scores, str(rated.time_ms)),))
+                Ratings(plan.id, (Trial(progress.listener, page.item.song, scores, str(rated.time_ms)),))
             )
+        if number == progress.pages_done == plan.trials_per_listener:
+            _LOG.info("%s finished.", progress.code)
         return state(token)
 
     return player
 
 
 def _hosted_webmushra(folder: Path, plan: Plan, store: Store, checkout: Path) -> Blueprint:
-    """The parts of a checkout that a browser needs. Its results, its configs and its PHP are not served."""
+    """Serve the parts of a checkout that a browser needs, but not its results, its configs or its PHP."""
+    if not plan.design.suits_webmushra:
+        raise InputError("webMUSHRA runs only MUSHRA tests on headphones. Leave out --webmushra.")
     if not all((checkout / name).is_file() for name in ("index.html", "startup.js")):
         raise InputError(f"{checkout} is not a webMUSHRA checkout: it lacks index.html or startup.js.")
     hosted = Blueprint("webmushra", __name__, url_prefix="/webmushra")
@@ -131,12 +180,12 @@ def _hosted_webmushra(folder: Path, plan: Plan, store: Store, checkout: Path) ->
     def page() -> Any:
         if "config" not in request.args:
             return redirect(f"?config={config}")
-        return send_from_directory(checkout, "index.html")
+        return _program_file(checkout, "index.html")
 
     @hosted.get("/<any('startup.js', 'favicon.ico'):name>", defaults={"part": "."})
     @hosted.get("/<any(lib, design, res):part>/<path:name>")
     def program(part: str, name: str) -> Response:
-        return send_from_directory(checkout / part, name)
+        return _program_file(checkout / part, name)
 
     @hosted.get("/configs/<path:name>")
     def material(name: str) -> Response:
@@ -154,6 +203,7 @@ def _hosted_webmushra(folder: Path, plan: Plan, store: Store, checkout: Path) ->
             store.keep_post(body, str(error))  # webMUSHRA sends a listener's ratings only once
             raise
         store.keep_post(body, None)
+        _LOG.info("%s finished in webMUSHRA.", ", ".join(map(ratings.code, ratings.answers)))
         return ""  # anything else is taken for a failure
 
     return hosted
@@ -165,14 +215,16 @@ def _refusal(message: str, status: int) -> tuple[Response, int]:
 
 def _unavailable(error: Exception) -> tuple[Response, int]:
     _LOG.error("%s", error)
-    return _refusal("The server cannot use its disk just now.", 503)
+    return _refusal("The server cannot use its disk. Please tell the person running the test.", 503)
 
 
 def create_app(folder: Path | str, checkout: Path | str | None = None) -> Flask:
-    """A test as a WSGI application.
+    """Return a test as a WSGI application, which logs arrivals and finishes at the level INFO.
 
     Parameters
     ----------
+    folder
+        The test's folder.
     checkout
         A copy of webMUSHRA, to be hosted under ``/webmushra/`` as well.
     """
@@ -184,9 +236,8 @@ def create_app(folder: Path | str, checkout: Path | str | None = None) -> Flask:
             raise InputError(f"Audio for {item.song} is missing or cut short in {paths[0].parent}.")
     store = Store(folder, plan.id)
 
-    app = Flask(__name__)
+    app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
-    app.add_url_rule("/", "index", lambda: app.send_static_file("index.html"))
     app.register_blueprint(_player(folder, plan, store))
     if checkout is not None:
         app.register_blueprint(_hosted_webmushra(folder, plan, store, Path(checkout).absolute()))
@@ -208,8 +259,6 @@ def create_app(folder: Path | str, checkout: Path | str | None = None) -> Flask:
     def add_headers(response: Response) -> Response:
         response.headers["Cache-Control"] = "no-store"
         response.headers["X-Content-Type-Options"] = "nosniff"
-        if request.endpoint == "index":
-            response.headers["Content-Security-Policy"] = _PLAYER_POLICY
         return response
 
     return app

@@ -1,66 +1,45 @@
-"""Box plots of the scores, before and after screening."""
+"""Box plots of the scores, before and after screening.
 
-import io
-import warnings
-from typing import Any
+The figure is SVG whose horizontal positions are percentages, so that it takes any width while its names,
+which stand above their boxes as real text, keep their size.
+"""
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+import textwrap
+import unicodedata
 
-from listening_test.analysis import Analysis, Sample
-from listening_test.ratings import CONTROLS
+import numpy as np
 
-_STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "boxplot",
-    "text.parse_math": False,
-    "font.size": 10,
-}
-_INK, _SYSTEM, _CONTROL, _GRID = "#17202e", "#b9d1fb", "#e3e6ec", "#d9dee8"
-_LABEL_CHARACTERS = 28
+from immersiveflow.core.markup import html_templates, isolated
+from listening_test.analysis import Analysis, Condition
+from listening_test.ratings import printable
+
+_LINE_LETTERS = 40  # what fits across a phone
 
 
-def _panel(axes: Axes, title: str, sample: Sample) -> None:
-    for row, condition in enumerate(sample.conditions.values()):
-        estimate = condition.estimate
-        if estimate.mean is None:
-            continue
-        axes.boxplot(
-            [condition.scores],
-            positions=[row],
-            orientation="horizontal",
-            widths=0.55,
-            patch_artist=True,
-            manage_ticks=False,
-            boxprops={"facecolor": _CONTROL if condition.name in CONTROLS else _SYSTEM, "linewidth": 0.8},
-            medianprops={"color": _INK, "linewidth": 1.6},
-            flierprops={"markersize": 3, "alpha": 0.5},
-        )
-        axes.plot([estimate.mean], [row], "D", color="#b3261e", markersize=4.5, zorder=3)
-        if estimate.low is not None and estimate.high is not None:
-            axes.plot([estimate.low, estimate.high], [row, row], color="#b3261e", linewidth=2, zorder=3)
-    axes.set(xlim=(-3, 103), xticks=range(0, 101, 20), xlabel="Score", axisbelow=True)
-    axes.set_title(f"{title} ({len(sample.trials)} trials)", loc="left", fontsize=11)
-    axes.grid(axis="x", color=_GRID)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+def _lines(name: str) -> list[str]:
+    wide = any(unicodedata.east_asian_width(letter) == "W" for letter in name)
+    return list(map(isolated, textwrap.wrap(printable(name), _LINE_LETTERS // 2 if wide else _LINE_LETTERS)))
+
+
+def _box(condition: Condition) -> dict[str, object] | None:
+    """Return Tukey's box: whiskers reach the scores within 1.5 times the quartiles' span of them."""
+    if not condition.scores:
+        return None
+    scores = np.unique(condition.scores)
+    low, median, high = np.percentile(condition.scores, [25, 50, 75])
+    inside = (scores >= low - 1.5 * (high - low)) & (scores <= high + 1.5 * (high - low))
+    return {
+        "quartiles": (low, median, high),
+        "whiskers": (scores[inside].min(initial=low), scores[inside].max(initial=high)),
+        "outliers": scores[~inside],
+        "estimate": condition.estimate,
+    }
 
 
 def boxplot_svg(analysis: Analysis) -> str:
-    """The figure as SVG, with its labels as text."""
-    names = [
-        name if len(name) <= _LABEL_CHARACTERS else name[: _LABEL_CHARACTERS - 1] + "…"
-        for name in analysis.collected.conditions
+    """Return the figure as SVG, for a file of its own or for a page."""
+    rows = [
+        (_lines(screened.name), [_box(analysis.collected.conditions[screened.name]), _box(screened)])
+        for screened in analysis.conditions(analysis.screened)
     ]
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
-        figure = Figure(figsize=(9.5, 1.1 + 0.42 * len(names)), layout="constrained")
-        before, after = figure.subplots(1, 2, sharey=True)
-        _panel(before, "As collected", analysis.collected)
-        _panel(after, "After screening", analysis.screened)
-        before.set_yticks(range(len(names)), names)
-        before.set_ylim(len(names) - 0.5, -0.5)
-        text = io.StringIO()
-        figure.savefig(text, format="svg", metadata={"Date": None})
-    return text.getvalue()
+    return html_templates("listening_test").get_template("boxplot.svg").render(a=analysis, rows=rows) + "\n"

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from immersiveflow.core.errors import InputError
+from immersiveflow.core.markup import isolated
 from listening_test.exchange import read_results
 from listening_test.plan import Plan, read_plan
-from listening_test.ratings import Ratings, Trial
+from listening_test.ratings import Ratings, Trial, code_key
 from listening_test.store import Store
 from listening_test.webmushra import unblinded
 
@@ -32,20 +33,41 @@ def _require_known(option: str, names: Collection[str], known: Collection[str]) 
         raise InputError(f"{option} names {unknown[0]!r}, but there are only {', '.join(sorted(known))}.")
 
 
+def _excluded(ratings: Ratings, codes: Collection[str]) -> set[str]:
+    """Return the listeners who have these codes, or these names in the results."""
+    listeners, found = {*ratings.answers, *(trial.listener for trial in ratings.trials)}, set()
+    for code in codes:
+        named = {each for each in listeners if code == each or code_key(code) == code_key(ratings.code(each))}
+        if not named:
+            raise InputError(
+                f"--exclude names {code!r}, but no listener has that code. See bench listen status, or the "
+                f"columns listener and session_uuid of a result file."
+            )
+        found |= named
+    return found
+
+
 def collect(
-    sources: Sequence[Path], skip: Collection[str] = (), rename: Mapping[str, str] | None = None
+    sources: Sequence[Path],
+    skip: Collection[str] = (),
+    rename: Mapping[str, str] | None = None,
+    exclude: Collection[str] = (),
 ) -> tuple[Ratings, Plan | None]:
-    """The ratings in a test's folder and in result files, and the plan if a folder is among them.
+    """Return the ratings in a test's folder and in result files, and the plan if a folder is among them.
 
     A trial that is in several sources counts once. Without a plan, trials called ``training``, with or
     without a number, are left out.
 
     Parameters
     ----------
+    sources
+        At most one test's folder, and any result files of the same test.
     skip
         Further trials to leave out, by song.
     rename
         New names for conditions.
+    exclude
+        Listeners to leave out, by their code or their ``session_uuid``.
     """
     folders = [source for source in sources if source.is_dir()]
     if len(folders) > 1 or not sources:
@@ -70,12 +92,18 @@ def collect(
     if len({rename.get(name, name) for name in conditions}) < len(conditions):
         raise InputError("--rename gives two conditions the same name.")
     skipped = {*skip, *([] if plan else filter(_TRAINING.fullmatch, songs))}
-    if skipped == songs:
-        raise InputError("Every trial is training or was skipped.")
-    trials = tuple(
-        replace(trial, scores={rename.get(name, name): score for name, score in trial.scores.items()})
-        for trial in ratings.trials
-        if trial.song not in skipped
-    )
-    notes = (f"Left out as training or on request: {', '.join(sorted(skipped))}.",) if skipped else ()
-    return replace(ratings, trials=trials, notes=ratings.notes + notes), plan
+    excluded = _excluded(ratings, exclude)
+    trials: list[Trial] = []
+    left_out: list[Trial] = []
+    for trial in ratings.trials:
+        renamed = replace(trial, scores={rename.get(name, name): s for name, s in trial.scores.items()})
+        (left_out if trial.song in skipped or trial.listener in excluded else trials).append(renamed)
+    if not trials:
+        raise InputError("Every trial is training, or was left out by --skip or --exclude.")
+    notes = list(ratings.notes)
+    if skipped:
+        notes.append(f"Left out as training or on request: {', '.join(map(isolated, sorted(skipped)))}.")
+    if excluded:
+        notes.append(f"Listeners whom the experimenter left out: {len(excluded)}.")
+    answers = {listener: given for listener, given in ratings.answers.items() if listener not in excluded}
+    return Ratings(ratings.test_id, tuple(trials), answers, tuple(notes), tuple(left_out)), plan

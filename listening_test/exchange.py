@@ -10,9 +10,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.markup import csv_text
+from immersiveflow.core.tables import csv_text
 from listening_test.ratings import MAX_SCORE, Ratings, Trial
 
 MAX_FILE_BYTES = 100_000_000
@@ -55,7 +57,7 @@ def _column(name: str) -> str:
 
 
 def _fields(header: Sequence[str], cells: list[str]) -> dict[str, str]:
-    """A row's cells under their columns' names.
+    """Return a row's cells under their columns' names.
 
     webMUSHRA writes its header once, so rows have another width after the questionnaire is changed. Such
     a row is read from its right end, which is the score and the time, since the comment is always empty.
@@ -71,7 +73,7 @@ def _fields(header: Sequence[str], cells: list[str]) -> dict[str, str]:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, less the empty cells with which spreadsheets pad them."""
+    """Yield the rows that are not empty, less the empty cells with which spreadsheets pad them."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [_FORMULA_GUARD.sub("", cell.strip()) for cell in row]
@@ -100,7 +102,7 @@ def _csv_records(text: str) -> Iterator[Record]:
 
 
 def _flattened(database: Any) -> Iterator[dict[str, Any]]:
-    """Pymushra's database, as the rows of its export."""
+    """Yield pymushra's database as the rows of its export."""
     for table in database.values():
         for trial in table.values():
             shared = {f"wm_{key}": trial[key] for key in ("id", "type", "testId")}
@@ -131,7 +133,7 @@ def _rating(place: str, fields: Mapping[str, str]) -> _Rating:
 
 
 def _split_runs(ratings: Sequence[_Rating]) -> list[list[_Rating]]:
-    """Listeners with no uuid and the same answers: the next begins where a stimulus comes again."""
+    """Tell apart listeners with no uuid and the same answers: the next begins where a stimulus recurs."""
     runs: list[dict[tuple[str, str], _Rating]] = [{}]
     for rating in ratings:
         if (rating.trial, rating.stimulus) in runs[-1]:
@@ -148,7 +150,7 @@ def _split_runs(ratings: Sequence[_Rating]) -> list[list[_Rating]]:
 def _trials(
     listener: str, ratings: Iterable[_Rating], first_seen: dict[str, tuple[str, Trial]]
 ) -> list[Trial]:
-    """One listener's trials. Each must have the same conditions as the first one seen of its song."""
+    """Return one listener's trials. Each must have the same conditions as the first one seen of its song."""
     scores: dict[str, dict[str, float]] = {}
     firsts: dict[str, _Rating] = {}
     for rating in ratings:
@@ -212,7 +214,7 @@ def read_results(path: Path) -> Ratings:
 
 
 def results_text(ratings: Ratings) -> str:
-    """Ratings as the CSV that webMUSHRA writes."""
+    """Return ratings as the CSV that webMUSHRA writes."""
     questions = list(dict.fromkeys(name for answers in ratings.answers.values() for name in answers))
     rows = (
         (
@@ -223,4 +225,4 @@ def results_text(ratings: Ratings) -> str:
         for trial in ratings.trials
         for condition, score in trial.scores.items()
     )
-    return csv_text((_TEST, *questions, _UUID, *_TAIL), rows)
+    return csv_text(pd.DataFrame(rows, columns=[_TEST, *questions, _UUID, *_TAIL]))

@@ -15,7 +15,7 @@ class Page(NamedTuple):
 
 
 def pages(plan: Plan, seat: int) -> list[Page]:
-    """The pages of the listener who joined as number ``seat``, from zero: the training, then the trials.
+    """Return the training and the trials of the listener who joined as number ``seat``, from zero.
 
     With subsets, listeners take consecutive runs from a shuffled list of songs, which is shuffled anew
     once all were taken equally often. So no song is ever given out twice more than another.

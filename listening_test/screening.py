@@ -1,38 +1,60 @@
-"""Which ratings count: the paper's rule for trials, and the rules of ITU-R BS.1534-3 for listeners."""
+"""Which ratings count: the paper's rule for trials, and rules for listeners after ITU-R BS.1534-3."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from listening_test.ratings import LOW_ANCHOR, MID_ANCHOR, REFERENCE, Trial
+import pandas as pd
+
+from listening_test.ratings import CONTROLS, HIDDEN_STEREO, LOW_ANCHOR, MID_ANCHOR, REFERENCE, Trial
 
 _HIGH = 90
+_THE_SAME = (40, 60)  # the middle band of a preference test's scale
 _LISTENER_PERCENT = 15
 _SONG_PERCENT = 25
 
 
+class Rule(NamedTuple):
+    """A mistake that counts against a listener: its column in ``listeners.csv``, and its words."""
+
+    column: str
+    text: str
+
+
+_LOW_REFERENCE = Rule("low_references", f"hidden reference below {_HIGH}")
+_HIGH_MID_ANCHOR = Rule("high_mid_anchors", f"mid anchor above {_HIGH}")
+_MISSED_STEREO = Rule("missed_stereos", f"hidden stereo outside {_THE_SAME[0]} to {_THE_SAME[1]}")
+_LIKED_ANCHOR = Rule("liked_anchors", "anchor not below the hidden stereo")
+
+
+def score_frame(trials: Sequence[Trial]) -> pd.DataFrame:
+    """Return the scores with a row for each ``listener`` and ``song``, and a column for each condition.
+
+    Examples
+    --------
+    >>> score_frame([Trial("a", "song", {"mine": 70})]).to_dict()
+    {'mine': {('a', 'song'): 70.0}}
+    """
+    rows = pd.MultiIndex.from_tuples([(t.listener, t.song) for t in trials], names=["listener", "song"])
+    return pd.DataFrame([dict(trial.scores) for trial in trials], index=rows, dtype=float)
+
+
 def anchor_beats_reference(trial: Trial) -> bool:
-    """The paper's reason to drop a trial. Its only anchor was the one at 3.5 kHz."""
-    return {LOW_ANCHOR, REFERENCE} <= trial.scores.keys() and trial.scores[LOW_ANCHOR] > trial.scores[
-        REFERENCE
-    ]
+    """Return whether the paper would drop a trial. Its only anchor was the one at 3.5 kHz."""
+    scores = trial.scores
+    return LOW_ANCHOR in scores and REFERENCE in scores and scores[LOW_ANCHOR] > scores[REFERENCE]
 
 
 def is_click_through(trial: Trial) -> bool:
-    """Whether every slider has the same score, as when webMUSHRA's are left at 100."""
+    """Return whether every slider has the same score, as when webMUSHRA's are left at 100."""
     return len(trial.scores) > 1 and len(set(trial.scores.values())) == 1
 
 
-@dataclass(frozen=True)
-class Share:
-    """How many trials, of those that a rule applies to, break it."""
+class Share(NamedTuple):
+    """In how many trials a listener broke a rule, of those to which it applies."""
 
-    count: int = 0
-    of: int = 0
-
-    def exceeds(self, percent: int) -> bool:
-        """Whether it is more than that share."""
-        return 100 * self.count > percent * self.of
+    broken: int
+    of: int
 
 
 @dataclass(frozen=True)
@@ -42,36 +64,47 @@ class Verdict:
     listener: str
     trials: int
     click_throughs: int
-    low_references: Share
-    high_anchors: Share
+    shares: Mapping[Rule, Share]
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        """Why the listener is excluded; nothing if not."""
-        rules = {
-            f"hidden reference below {_HIGH}": self.low_references,
-            f"mid anchor above {_HIGH}": self.high_anchors,
+        """Why the listener is screened out; nothing if they are not."""
+        return tuple(
+            f"{rule.text} in {share.broken} of {share.of} trials"
+            for rule, share in self.shares.items()
+            if 100 * share.broken > _LISTENER_PERCENT * share.of
+        )
+
+
+def _mistakes(scores: pd.DataFrame) -> dict[Rule, "pd.Series[bool]"]:
+    """Return whether each rule is broken, in every trial to which it applies."""
+    controls = scores.reindex(columns=[*CONTROLS, HIDDEN_STEREO])
+    if HIDDEN_STEREO in scores:
+        return {
+            _MISSED_STEREO: ~controls[HIDDEN_STEREO].dropna().between(*_THE_SAME),
+            _LIKED_ANCHOR: (controls[LOW_ANCHOR] - controls[HIDDEN_STEREO]).dropna() >= 0,
         }
-        return tuple(reason for reason, share in rules.items() if share.exceeds(_LISTENER_PERCENT))
-
-
-def _shares(outcomes: Iterable[tuple[str, bool]]) -> dict[str, Share]:
-    counts = Counter(outcomes)
-    return {key: Share(counts[key, True], counts[key, True] + counts[key, False]) for key, _ in counts}
+    high = controls[MID_ANCHOR].dropna() > _HIGH
+    impaired_enough = high.groupby("song").transform("mean") <= _SONG_PERCENT / 100
+    return {_LOW_REFERENCE: controls[REFERENCE].dropna() < _HIGH, _HIGH_MID_ANCHOR: high[impaired_enough]}
 
 
 def screen(trials: Sequence[Trial]) -> tuple[Verdict, ...]:
-    """Each listener's verdict.
+    """Return each listener's verdict. They are screened out for breaking a rule in over 15% of trials.
 
-    A song on which over a quarter of the listeners put the mid anchor high is not held against any of
-    them: there, the anchor is simply not impaired enough.
+    A MUSHRA test has the two rules of BS.1534-3. A song on which over a quarter of the listeners put the mid
+    anchor high is not held against any of them: there, the anchor is simply not impaired enough.
+
+    A preference test has no right order of systems, so it checks only what cannot be a matter of taste: the
+    hidden stereo is about the same as the open one, and its muffled copy is worse.
     """
-    anchored = [(trial, trial.scores[MID_ANCHOR] > _HIGH) for trial in trials if MID_ANCHOR in trial.scores]
-    by_song = _shares((trial.song, high) for trial, high in anchored)
-    high = _shares((t.listener, high) for t, high in anchored if not by_song[t.song].exceeds(_SONG_PERCENT))
-    low = _shares((t.listener, t.scores[REFERENCE] < _HIGH) for t in trials if REFERENCE in t.scores)
-    clicks = _shares((trial.listener, is_click_through(trial)) for trial in trials)
+    scores = score_frame(trials)
+    clicks = pd.Series(map(is_click_through, trials), scores.index).groupby("listener").agg(["size", "sum"])
+    counts = {
+        rule: broken.groupby("listener").agg(["sum", "size"]).reindex(clicks.index, fill_value=0).to_numpy()
+        for rule, broken in _mistakes(scores).items()
+    }
     return tuple(
-        Verdict(listener, share.of, share.count, low.get(listener, Share()), high.get(listener, Share()))
-        for listener, share in clicks.items()
+        Verdict(listener, size, count, {rule: Share(*own[row].tolist()) for rule, own in counts.items()})
+        for row, (listener, size, count) in enumerate(clicks.itertuples())
     )

@@ -22,12 +22,14 @@ def serve(
     checkout: Path | str | None = None,
     ready: Callable[[str], None] = lambda address: None,
 ) -> None:
-    """Serve a test until interrupted.
+    """Serve a test until interrupted. Arrivals and finishes go to the logger ``listening_test``.
 
     Parameters
     ----------
+    folder
+        The test's folder. Ratings are saved there.
     port
-        Zero takes any free one. Browsers resume only at the address where they began.
+        Zero takes any free one.
     host
         The IPv4 address to listen on. By default only this computer can connect.
     checkout

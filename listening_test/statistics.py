@@ -1,33 +1,32 @@
 """The tests behind Table 2."""
 
 import math
-from collections.abc import Sequence
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy import stats
 
 from immersiveflow.core.statistics import ALPHA
 
 _ROUNDING_VARIANCE = 1 / 12  # scores are whole numbers, so they are never surer than this
 
 
-def _two_sided_p(t: float, df: float) -> float:
-    return float(2 * stdtr(df, -abs(t)))
-
-
 def pooled_p(first: ArrayLike, second: ArrayLike) -> float | None:
-    """Student's unpaired, two-sided t-test with equal variances; None where it is undefined."""
+    """Return the p-value of Student's unpaired, two-sided t-test with equal variances, if it is defined.
+
+    Examples
+    --------
+    >>> round(pooled_p([60, 70, 80], [20, 30, 40]), 3)
+    0.008
+    """
     a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
-    df = a.size + b.size - 2
-    if not (a.size and b.size and df):
+    if not (a.size and b.size and a.size + b.size > 2):
         return None
-    variance = (a.size * a.var() + b.size * b.var()) / df * (1 / a.size + 1 / b.size)
-    difference = float(a.mean() - b.mean())
-    if not variance:
-        return 0.0 if difference else None
-    return _two_sided_p(difference / math.sqrt(variance), df)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about scores that are all alike
+        p = float(stats.ttest_ind(a, b).pvalue)
+    return None if math.isnan(p) else p
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class Estimate:
     p: float | None = None
 
 
-def crossed_mean(values: ArrayLike, listeners: Sequence[str], songs: Sequence[str]) -> Estimate:
-    """The mean of one value per listener and song, as an estimate for other listeners and other songs.
+def crossed_mean(values: ArrayLike, listeners: ArrayLike, songs: ArrayLike) -> Estimate:
+    """Estimate the mean for other listeners and other songs, from one value per listener and song.
 
     The model is ``value = mean + listener + song + noise``, with both factors random. Their variances come
     from mean squares (Henderson's method III), so cells may be missing, and the degrees of freedom are
@@ -50,6 +49,17 @@ def crossed_mean(values: ArrayLike, listeners: Sequence[str], songs: Sequence[st
     analysis of variance.
     The interval and the p-value need a cell to spare after both factors are fitted: two listeners who rated
     the same two songs are the least.
+
+    Parameters
+    ----------
+    values, listeners, songs
+        Of one length: each value, and the labels of the listener and the song that it belongs to.
+
+    Examples
+    --------
+    >>> estimate = crossed_mean([50, 60, 54, 66], ["a", "a", "b", "b"], ["x", "y", "x", "y"])
+    >>> estimate.mean, estimate.low < 50 < 66 < estimate.high
+    (57.5, True)
     """
     y = np.asarray(values, dtype=float)
     if not y.size:
@@ -86,5 +96,6 @@ def crossed_mean(values: ArrayLike, listeners: Sequence[str], songs: Sequence[st
     # The noise enters with a minus sign, which drives Satterthwaite's value far too low in small designs.
     freedom = max(variance**2 / sum(term**2 / df for term, df in terms), min(df for _, df in terms))
     error = math.sqrt(variance)
-    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
-    return Estimate(n, mean, mean - margin, mean + margin, _two_sided_p(mean / error, freedom))
+    margin = float(stats.t.isf(ALPHA / 2, freedom)) * error
+    p = float(2 * stats.t.sf(abs(mean) / error, freedom))
+    return Estimate(n, mean, mean - margin, mean + margin, p)

@@ -1,27 +1,25 @@
-"""From one song's 7.1.4 versions to stimuli: the excerpt, the anchors and the loudness."""
+"""From one song's versions to stimuli: the excerpt, the anchors and the loudness."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from immersiveflow.core.audio import RATE, Audio, Source, load, peak
+from immersiveflow.core.audio import RATE, Audio, Source, load
 from immersiveflow.core.digest import seed_for
 from immersiveflow.core.filters import lowpass
-from immersiveflow.core.layout import STEREO
-from immersiveflow.core.loudness import loudness_lufs
+from immersiveflow.core.layout import Layout
+from immersiveflow.core.loudness import loudness_lufs, true_peak_dbtp
 from immersiveflow.core.resample import resampled
-from immersiveflow.core.routing import Route, Routed
+from immersiveflow.core.routing import Route, Routed, placed
 from listening_test.binaural import binaural
 from listening_test.ears import Head
-from listening_test.plan import Level
-from listening_test.ratings import LOW_ANCHOR, MID_ANCHOR, REFERENCE
+from listening_test.plan import MIN_EXCERPT_S, Design, Level
+from listening_test.ratings import LOW_ANCHOR, MID_ANCHOR
 
 Span = tuple[int, int]
 
-EXCERPT_S = 10
-MIN_EXCERPT_S, MAX_EXCERPT_S = 2, 12
 TARGET_LUFS = -23.0
 CEILING_DBTP = -1.0
 #: An excerpt is taken if three quarters of it are above the first level, and never if below the second.
@@ -38,8 +36,11 @@ class Song:
 
     Attributes
     ----------
+    reference
+        In a preference test, the stereo.
     clips
-        The spans to choose from, in samples at 48 kHz. By default the song is cut every 10 s.
+        Spans in samples at 48 kHz. An excerpt begins where one of them does, and may run on into those that
+        follow without a gap. By default the song is cut into pieces of an excerpt's length.
     """
 
     name: str
@@ -47,20 +48,28 @@ class Song:
     outputs: Mapping[str, Source]
     clips: Sequence[Span] | None = None
 
+    @property
+    def layout(self) -> Layout:
+        """The layout of the version with the most speakers, on which all of them are played."""
+        return max((source.layout for source in (self.reference, *self.outputs.values())), key=len)
+
 
 def _level_dbfs(reference: Source, span: Span) -> float:
-    """The level, summed over the speakers, that three quarters of a span's half-seconds reach."""
+    """Return the level, summed over the speakers, that three quarters of a span's half-seconds reach."""
     samples, step = reference.read(*span), RATE // 2
     pieces = samples[:, : samples.shape[1] // step * step].reshape(len(samples), -1, step)
     return 10 * math.log10(max(np.quantile(pieces.var(axis=2).sum(axis=0), 0.25), 1e-20))
 
 
-def choose_excerpt(song: Song, seed: int) -> Span | None:
-    """A seeded choice among a song's active clips; else its loudest, or None if all are near silence."""
+def choose_excerpt(song: Song, seed: int, seconds: float = 10) -> Span | None:
+    """Return a seeded choice among a song's active spans; else its loudest, or None if all are silent."""
     reference = resampled(song.reference)
-    length = min(EXCERPT_S * RATE, reference.frames)
+    length = min(round(seconds * RATE), reference.frames)
     clips = song.clips or [(at, at + length) for at in range(0, reference.frames - length + 1, length)]
-    spans = [(start, min(stop, start + MAX_EXCERPT_S * RATE, reference.frames)) for start, stop in clips]
+    ends: dict[int, int] = {}
+    for start, stop in sorted(clips, reverse=True):
+        ends[start] = ends.get(stop, stop)
+    spans = [(start, min(end, start + length, reference.frames)) for start, end in ends.items()]
     best, best_level = None, NEAR_SILENT_DBFS
     # Short remainders come last.
     for span in sorted(spans, key=lambda s: (s[0] - s[1], seed_for(seed, song.name, str(s[0])))):
@@ -75,24 +84,34 @@ def choose_excerpt(song: Song, seed: int) -> Span | None:
 
 
 def anchor(reference: Source, name: str) -> Source:
-    """A stereo reference through an anchor's low-pass filter, with no delay."""
+    """Return every channel of a reference through an anchor's low-pass filter, with no delay."""
     taps = lowpass(*_ANCHOR_EDGES_HZ[name], reference.rate, _ANCHOR_STOP_DB)
-    return Routed(reference, STEREO, tuple(Route(ear, ear, taps, -(len(taps) // 2)) for ear in STEREO.names))
+    routes = (Route(channel, channel, taps, -(len(taps) // 2)) for channel in reference.layout.names)
+    return Routed(reference, reference.layout, tuple(routes))
 
 
-def render(song: Song, span: Span, anchors: Sequence[str], head: Head) -> dict[str, Audio]:
-    """Every condition of one excerpt for headphones, at 48 kHz and as yet unmatched."""
+def as_played(source: Source, layout: Layout, design: Design, head: Head) -> Source:
+    """Return one version of a song at 48 kHz, for two ears or for the speakers of ``layout``."""
+    source = resampled(source)
+    return placed(source, layout) if design.playback == "speakers" else binaural(source, head)
+
+
+def render(song: Song, span: Span, design: Design, head: Head) -> Iterator[tuple[str, Audio]]:
+    """Yield the name and the audio of every condition of one excerpt, before its loudness is matched."""
     start, stop = span
-    reference = load(binaural(resampled(song.reference), head), start - _CONTEXT, stop + _CONTEXT)
-    filtered = {REFERENCE: reference, **{name: anchor(reference, name) for name in anchors}}
-    return {
-        **{name: load(source, _CONTEXT, _CONTEXT + stop - start) for name, source in filtered.items()},
-        **{name: load(binaural(resampled(output), head), *span) for name, output in song.outputs.items()},
-    }
+    reference = load(as_played(song.reference, song.layout, design, head), start - _CONTEXT, stop + _CONTEXT)
+    filtered = {design.comparison: reference, **{name: anchor(reference, name) for name in design.anchors}}
+    for name, source in filtered.items():
+        yield name, load(source, _CONTEXT, _CONTEXT + stop - start)
+    for name, output in song.outputs.items():
+        yield name, load(as_played(output, song.layout, design, head), start, stop)
 
 
 def matched(audio: Audio) -> tuple[Audio, Level]:
-    """A stimulus at `TARGET_LUFS`. One that is below the loudness meter's gate is left as it is."""
+    """Bring a stimulus to `TARGET_LUFS`, measured over all its channels by BS.1770, with one gain.
+
+    One that is below the loudness meter's gate is left as it is.
+    """
     loudness = loudness_lufs(audio)
     if not math.isfinite(loudness):
         return audio, Level(loudness_lufs=None, gain_db=0.0)
@@ -102,8 +121,5 @@ def matched(audio: Audio) -> tuple[Audio, Level]:
 
 
 def headroom_db(audio: Audio) -> float:
-    """The gain, zero or less, that keeps a stimulus under `CEILING_DBTP` even between its samples."""
-    ceiling = 10 ** (CEILING_DBTP / 20)
-    if peak(audio.samples) < ceiling / 2:  # music does not rise 6 dB between samples
-        return 0.0
-    return min(0.0, 20 * math.log10(ceiling / peak(load(resampled(audio, 4 * audio.rate)).samples)))
+    """Return the gain, zero or less, that keeps a stimulus under `CEILING_DBTP` even between its samples."""
+    return min(0.0, CEILING_DBTP - true_peak_dbtp(audio))

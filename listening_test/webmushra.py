@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import InputError
-from listening_test.plan import Item, Plan, first_problem
+from listening_test.plan import RECOMMENDED_EXCERPT_S, Item, Plan, first_problem
 from listening_test.ratings import LOW_ANCHOR, MAX_SCORE, REFERENCE, Ratings, Trial
 
 SERVICE = "service/write.php"
@@ -17,7 +17,7 @@ TRAINING = "training"
 
 
 def _yaml(value: object, indent: str = "") -> str:
-    """Block YAML with plain keys and quoted values, the one form that webMUSHRA's old parser reads right."""
+    """Return block YAML with plain keys and quoted values, which webMUSHRA's old parser reads right."""
     deeper = indent + "  "
     if isinstance(value, dict):
         return "".join(f"\n{indent}{key}:{_yaml(inner, deeper)}" for key, inner in value.items())
@@ -31,7 +31,7 @@ def _yaml(value: object, indent: str = "") -> str:
 
 
 def _html(text: str) -> str:
-    """Text for webMUSHRA, which inserts it as HTML."""
+    """Escape text for webMUSHRA, which inserts it as HTML."""
     return "<br>".join(html.escape(text).splitlines())
 
 
@@ -42,7 +42,8 @@ def _trial_page(plan: Plan, item: Item) -> dict[str, object]:
         "type": "mushra",
         "id": item.key,
         "name": "Trial",
-        "content": _html(plan.design.question),
+        "content": _html(plan.design.asked),
+        "strict": item.duration_s <= RECOMMENDED_EXCERPT_S,
         "showWaveform": True,
         "enableLooping": True,
         "showConditionNames": False,
@@ -58,7 +59,7 @@ def _url(plan: Plan, item: Item, condition: str) -> str:
 
 
 def config_text(plan: Plan) -> str:
-    """The test as a webMUSHRA config, with no song's or system's name in it."""
+    """Return the test as a webMUSHRA config, with no song's or system's name in it."""
     first = plan.items[0]
     config = {
         "testname": " ".join(plan.design.title.split()),
@@ -125,7 +126,7 @@ class _Session(BaseModel):
 
 
 def parse_post(body: bytes) -> Ratings:
-    """One listener's results, from the body of webMUSHRA's request.
+    """Read one listener's results from the body of webMUSHRA's request.
 
     The body claims to be a form, but its JSON is not encoded: form decoding would cut it at an ampersand.
     Releases that send no uuid get a digest of the results in its place.
@@ -156,7 +157,7 @@ def parse_post(body: bytes) -> Ratings:
 
 
 def unblinded(ratings: Ratings, plan: Plan) -> Ratings:
-    """Ratings under the real names of their songs and conditions, and without the training."""
+    """Return ratings under the real names of their songs and conditions, and without the training."""
     if ratings.test_id.casefold() != plan.id:
         raise InputError(f"These ratings are from the test {ratings.test_id!r}, not from {plan.id}.")
     songs = {item.song: item.song for item in plan.items}

@@ -1,6 +1,8 @@
 """The commands for headphones and for listening tests."""
 
+import logging
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,12 +16,13 @@ from immersiveflow.core.layout import Order
 if TYPE_CHECKING:
     from listening_test.ears import Head
 
-listen = typer.Typer(no_args_is_help=True, help="Create, serve and analyse a MUSHRA listening test.")
+listen = typer.Typer(no_args_is_help=True, help="Create, serve and analyse a listening test.")
 
 Sofa = Annotated[
     Path | None,
     Option(metavar="FILE", help="HRTFs or binaural room responses, as SOFA [default: MIT's KEMAR]."),
 ]
+TestFolder = Annotated[Path, Argument(metavar="DIR", help="A folder from `bench listen create`.")]
 Raw = Annotated[bool, Option("--raw", help="Use the responses as measured, with no equalisation.")]
 Angles = Annotated[
     list[str] | None,
@@ -49,7 +52,9 @@ def _head(sofa: Path | None, raw: bool, angles: list[str] | None) -> "Head":
 def binaural(
     source: Annotated[Path, Argument(metavar="IN", help="A file in any layout.")],
     out: Annotated[Path, Argument(help="The stereo WAV file to write.")],
-    order: Annotated[Order | None, Option(help="Channel order, should the file be unlabelled.")] = None,
+    order: Annotated[
+        Order | None, Option("--order", metavar="ORDER", help="Channel order, should the file be unlabelled.")
+    ] = None,
     gain_db: Annotated[
         float | None, Option(metavar="DB", help="A fixed gain [default: 0, or less to avoid clipping].")
     ] = None,
@@ -79,6 +84,13 @@ def create(
     trials_per_listener: Annotated[
         int | None, Option(metavar="N", help="Give each listener a balanced subset of the songs.")
     ] = None,
+    seconds: Annotated[
+        float | None, Option(metavar="S", help="Length of an excerpt, 2 to 30 [default: 10].")
+    ] = None,
+    playback: Annotated[
+        str | None,
+        Option(metavar="headphones|speakers", help="What listeners hear it on [default: headphones]."),
+    ] = None,
     seed: options.Seed = None,
     paper: Annotated[bool, Option("--paper", help="The paper's anchor: webMUSHRA's anchor35 alone.")] = False,
     title: Annotated[str | None, Option(metavar="TEXT", help="The title that listeners see.")] = None,
@@ -88,7 +100,7 @@ def create(
     raw: Raw = False,
     angles: Angles = None,
 ) -> None:
-    """Make stimuli, a plan and a webMUSHRA config from a finished run."""
+    """Make a MUSHRA test from a finished run, or a preference test from a run on stereo songs."""
     from benchmarks import listening
     from benchmarks.cli.progress import display
     from benchmarks.settings import comma_items
@@ -97,6 +109,8 @@ def create(
     design = Design.checked(
         songs=songs,
         trials_per_listener=trials_per_listener,
+        seconds=seconds,
+        playback=playback,
         seed=seed,
         paper=paper,
         title=title,
@@ -106,21 +120,23 @@ def create(
     names = comma_items(systems)
     with display() as listener:
         plan = listening.create(run, out, names, design, _head(sofa, raw, angles), listener)
+    kind = "preference test" if plan.design.preference else "MUSHRA test"
     typer.echo(
-        f"Wrote {len(plan.items)} trial(s) of {', '.join(plan.keys)} to {out}.\n"
-        f"Start the test with `bench listen serve {out}`.\n"
-        f"For your own webMUSHRA, copy {out / CONFIGS} into it and open ?config={plan.id}.yaml."
+        f"Wrote a {kind} for {plan.design.playback} to {out}: {len(plan.items)} trial(s) of "
+        f"{', '.join(plan.keys)}.\nStart it with: bench listen serve {out}"
     )
+    if plan.design.suits_webmushra:
+        typer.echo(f"For your own webMUSHRA, copy {out / CONFIGS} into it and open ?config={plan.id}.yaml.")
 
 
 @listen.command()
 def serve(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder from `bench listen create`.")],
-    port: Annotated[int, Option(metavar="N", help="Keep it the same for the whole test.")] = 8714,
+    folder: TestFolder,
+    port: Annotated[int, Option(metavar="N", help="The port to listen on.")] = 8714,
     host: Annotated[str, Option(metavar="ADDRESS", help="0.0.0.0 lets other devices connect.")] = "127.0.0.1",
     webmushra: Annotated[Path | None, Option(metavar="DIR", help="Host this webMUSHRA checkout too.")] = None,
 ) -> None:
-    """Run a listening test in the browser, until Ctrl-C."""
+    """Run a listening test in the browser, until Ctrl-C, and print who arrives and finishes."""
     from listening_test import server
 
     def ready(address: str) -> None:
@@ -129,7 +145,26 @@ def serve(
             typer.echo(f"webMUSHRA is at {address}webmushra/")
         typer.echo(f"Ratings are saved in {folder}. Ctrl-C stops the server, and the same command resumes.")
 
+    events, terminal = logging.getLogger("listening_test"), logging.StreamHandler(sys.stdout)
+    terminal.setFormatter(logging.Formatter("%(asctime)s  %(message)s", "%H:%M:%S"))
+    events.addHandler(terminal)
+    events.setLevel(logging.INFO)
     server.serve(folder, port, host, webmushra, ready)
+
+
+@listen.command()
+def status(folder: TestFolder) -> None:
+    """List each listener's code and progress."""
+    from listening_test import status
+
+    listeners = status.status(folder)
+    width = max(map(len, listeners["code"]), default=0)
+    for code, trials, total, stage, time, name in listeners.itertuples(index=False):
+        local = time.to_pydatetime().astimezone()
+        typer.echo(
+            f"{code:<{width}}  {trials:>2} of {total} trials  {stage:<24}  {local:%Y-%m-%d %H:%M}  {name}"
+        )
+    typer.echo(f"Listeners: {len(listeners)}, of whom {sum(listeners['stage'] == 'finished')} finished.")
 
 
 @listen.command()
@@ -143,20 +178,37 @@ def analyze(
     rename: Annotated[
         list[str] | None, Option(metavar="OLD=NEW", help="Rename a condition. Repeatable.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="CODE", help="Leave out a listener. Repeatable.")
+    ] = None,
+    run: Annotated[
+        Path | None,
+        Option(
+            "--run",
+            metavar="RUN",
+            help="Correlate this run's values with the ratings [default: the test's own run].",
+        ),
+    ] = None,
 ) -> None:
     """Make Table 2 and its report from a test's ratings."""
-    from listening_test import report, tables
+    from benchmarks import listening
+    from benchmarks.cli.progress import display
+    from immersiveflow.core.tables import markdown
+    from listening_test import tables
 
     names = {old: new for old, _, new in (text.rpartition("=") for text in rename or ())}
     if "" in names or "" in names.values():
         raise InputError("--rename takes OLD=NEW, such as lowpass=anchor35.")
-    analysis = report.analyze(sources, out, skip or (), names)
-    typer.echo(tables.markdown(tables.table2(analysis)))
+    with display() as listener:
+        analysis = listening.analyze(sources, out, skip or (), names, exclude or (), run, listener)
+    typer.echo(markdown(*tables.table2(analysis)))
+    if analysis.agreements:
+        typer.echo(markdown(tables.agreement_table(analysis)))
+    for verdict in analysis.verdicts:
+        if verdict.reasons:
+            typer.echo(
+                f"Screened out: {analysis.ratings.code(verdict.listener)} ({'; '.join(verdict.reasons)})."
+            )
     for note in analysis.notes:
         typer.echo(note, err=True)
     typer.echo(f"Report: {out / 'report.html'}")
-    for folder in filter(Path.is_dir, sources):
-        from benchmarks.listening import add_to_run
-
-        if run := add_to_run(folder, analysis):
-            typer.echo(f"How each metric correlates with these ratings is now in {run / 'report.html'}")

@@ -2,7 +2,7 @@
 
 const RETRY_MS = 1000;
 const TIMEOUT_MS = { GET: 120000, PUT: 10000 };
-const failing = new Set();
+const warnings = new Map(); // of the requests that are being repeated, oldest first
 
 export class Refusal extends Error {
   constructor(status, message) {
@@ -13,38 +13,51 @@ export class Refusal extends Error {
 
 export function showAlert(message) {
   const alert = document.getElementById("alert");
-  alert.textContent = message;
+  if (alert.textContent !== message) alert.textContent = message;
   alert.hidden = !message;
 }
 
-async function send(method, path, body, read, warning) {
-  const attempt = Symbol();
-  for (;;) {
-    try {
-      const response = await fetch(`api/${path}`, {
-        method,
-        body: body && JSON.stringify(body),
-        headers: body && { "Content-Type": "application/json" },
-        signal: AbortSignal.timeout(TIMEOUT_MS[method]),
-      });
-      if (response.status < 500) {
-        const content = await (response.ok ? read(response) : response.json());
-        if (failing.delete(attempt) && !failing.size) showAlert("");
-        if (response.ok) return content;
-        throw new Refusal(response.status, content.error);
+// The server gives its reason as JSON, but a proxy in front of it may not.
+async function reason(response) {
+  const content = await response.json().catch(() => ({}));
+  return content.error ?? `The server answered with error ${response.status}.`;
+}
+
+async function send(method, path, body, read, warn) {
+  const request = Symbol();
+  const showLatest = () => showAlert([...warnings.values()].at(-1) ?? "");
+  try {
+    for (;;) {
+      let cause = "The server does not answer.";
+      try {
+        const response = await fetch(`api/${path}`, {
+          method,
+          body: body && JSON.stringify(body),
+          headers: body && { "Content-Type": "application/json" },
+          signal: AbortSignal.timeout(TIMEOUT_MS[method]),
+        });
+        if (response.ok) return await read(response);
+        cause = await reason(response);
+        if (response.status < 500) throw new Refusal(response.status, cause);
+      } catch (error) {
+        if (error instanceof Refusal) throw error;
       }
-    } catch (error) {
-      if (error instanceof Refusal) throw error;
+      warnings.set(request, `${warn(cause)} Trying again…`);
+      showLatest();
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
-    failing.add(attempt);
-    showAlert(warning);
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  } finally {
+    if (warnings.delete(request)) showLatest();
   }
 }
 
-const NOT_LOADED = "The server does not answer. Trying again…";
-const NOT_SAVED = "Not saved yet: the server does not answer. Keep this page open. Trying again…";
+export const get = (path) => send("GET", path, undefined, (response) => response.json(), String);
+export const getBytes = (path) => send("GET", path, undefined, (response) => response.arrayBuffer(), String);
 
-export const get = (path) => send("GET", path, undefined, (response) => response.json(), NOT_LOADED);
-export const getBytes = (path) => send("GET", path, undefined, (response) => response.arrayBuffer(), NOT_LOADED);
-export const put = (path, body) => send("PUT", path, body, (response) => response.json(), NOT_SAVED);
+// `onDelay` is called whenever an attempt has failed.
+export function put(path, body, onDelay = () => {}) {
+  return send("PUT", path, body, (response) => response.json(), (cause) => {
+    onDelay();
+    return `Not saved yet, so keep this page open. ${cause}`;
+  });
+}

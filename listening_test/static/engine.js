@@ -3,6 +3,7 @@
 
 const MIN_LOOP_S = 0.5;
 const RATE = 48000; // that of the stimuli; the browser converts its output to the device's rate
+const MAX_OUTPUTS = 32; // the most that Web Audio must support
 const FADE_S = 0.005;
 const LOOKAHEAD_S = 0.03; // a change scheduled any sooner could be late, and click
 
@@ -17,6 +18,8 @@ export class Engine {
   #position = 0; // while paused
   #free = 0; // the frame at which the last fade ends
   #loop = [0, 0];
+  #splitter = null; // for loudspeakers
+  #merger = null;
   buffers = [];
   selected = 0;
 
@@ -24,10 +27,29 @@ export class Engine {
     this.#master.connect(this.#context.destination);
   }
 
-  static deviceRate() {
+  // The rate and the number of outputs of the system's sound device, as it is now.
+  static device() {
     const probe = new AudioContext();
+    const device = { rate: probe.sampleRate, outputs: Math.min(probe.destination.maxChannelCount, MAX_OUTPUTS) };
     probe.close();
-    return probe.sampleRate;
+    return device;
+  }
+
+  // Sends each channel of the stimuli to one output of the device, counted from zero. All outputs are
+  // opened, since a browser that is given fewer would spread them over the device by rules of its own.
+  route(outputs) {
+    if (!this.#splitter) {
+      const { destination } = this.#context;
+      destination.channelCount = Math.min(destination.maxChannelCount, MAX_OUTPUTS);
+      destination.channelInterpretation = "discrete";
+      this.#splitter = new ChannelSplitterNode(this.#context, { numberOfOutputs: outputs.length });
+      this.#merger = new ChannelMergerNode(this.#context, { numberOfInputs: destination.channelCount });
+      this.#master.disconnect();
+      this.#master.connect(this.#splitter);
+      this.#merger.connect(destination);
+    }
+    this.#splitter.disconnect();
+    outputs.forEach((output, channel) => this.#splitter.connect(this.#merger, channel, output));
   }
 
   decode(bytes) {
@@ -38,7 +60,7 @@ export class Engine {
     this.pause();
     this.buffers = buffers;
     this.selected = this.#position = 0;
-    this.#loop = [0, buffers[0].length];
+    this.#loop = [0, buffers[0]?.length ?? 0];
   }
 
   set volumeDb(db) {
@@ -128,10 +150,10 @@ export class Engine {
   // The loop region of a stimulus, faded at both ends.
   #looped(index) {
     const [first, last] = this.#loop;
-    const looped = this.#context.createBuffer(2, last - first, this.#rate);
-    for (const ear of [0, 1]) {
-      const samples = looped.getChannelData(ear);
-      this.buffers[index].copyFromChannel(samples, ear, first);
+    const looped = this.#context.createBuffer(this.buffers[index].numberOfChannels, last - first, this.#rate);
+    for (let channel = 0; channel < looped.numberOfChannels; channel++) {
+      const samples = looped.getChannelData(channel);
+      this.buffers[index].copyFromChannel(samples, channel, first);
       this.#rise.forEach((gain, i) => {
         samples[i] *= gain;
         samples[samples.length - 1 - i] *= gain;

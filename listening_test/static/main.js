@@ -2,65 +2,47 @@
 
 import { Refusal, get, getBytes, put, showAlert } from "./api.js";
 import { Engine } from "./engine.js";
+import { identify } from "./identity.js";
+import { $, kept, show, submitted } from "./pages.js";
+import { TooFewOutputs, requireOutputs, setUpSpeakers } from "./speakers.js";
 import { TrialPage } from "./trial.js";
 
-const $ = (id) => document.getElementById(id);
+document.addEventListener("submit", (event) => event.preventDefault());
+// Back would otherwise bring a page to life with its last listener still on it.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
 const test = await get("test");
 const engine = new Engine();
-const trialPage = new TrialPage(engine, test.sliders);
-let session = JSON.parse(localStorage.getItem(test.id)); // the token, the volume and the open page's draft
+const trialPage = new TrialPage(engine, test);
 const downloads = {};
+let session; // the token, and the listener's state when it began
+let routing = null; // of loudspeakers
 
-const keep = () => localStorage.setItem(test.id, JSON.stringify(session));
 const mine = (path = "") => `listeners/${session.token}${path}`;
+// What is not on the server yet is kept under the listener's own name, where no other tab writes.
+const own = (what) => kept(`${test.id}/${session.state.id}/${what}`);
 
-function show(id, step = "") {
-  for (const form of document.forms) form.hidden = form.id !== id;
-  $("step").textContent = step;
+// One file after another, so that a save never waits for a free connection.
+async function download(page) {
+  const files = [];
+  while (files.length <= test.sliders) files.push(await getBytes(mine(`/pages/${page}/audio/${files.length}`)));
+  return files;
 }
 
-// Resolves to the value of the button that was pressed.
-function submitted(id) {
-  return new Promise((resolve) => ($(id).onsubmit = (event) => resolve(event.submitter?.value)));
-}
-
-function stimuli(page) {
-  const download = async (_, index) => engine.decode(await getBytes(mine(`/pages/${page}/audio/${index}`)));
-  return (downloads[page] ??= Array.from({ length: test.sliders + 1 }, download));
-}
-
-async function consent() {
-  $("consent-text").textContent = test.consent;
-  const trials = test.trials === 1 ? "one trial" : `${test.trials} trials`;
-  $("outline").textContent = `After a practice round come ${trials} of ${test.sliders} versions each. `
-    + "Every trial is saved as you go, so you can take a break.";
-  show("consent");
-  await submitted("consent");
-  const bytes = crypto.getRandomValues(new Uint8Array(16));
-  session = { token: Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("") };
-  keep();
-  return put(mine(), { test: test.id, listener: $("listener").value });
-}
-
-// The state of the listener who last used this browser, if that is who is here.
-async function resume() {
-  if (!session) return null;
-  const state = await get(mine()).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
-  if (!state || state.page > test.trials) return state;
-  const who = state.listener ? `Listener ${state.listener} has` : "A listener on this device has";
-  $("resume-text").textContent = `${who} saved ${Math.max(state.page - 1, 0)} of ${test.trials} trials.`;
-  show("resume");
-  return (await submitted("resume")) === "new" ? null : state;
-}
+// The sound device may have been unplugged since the rig was checked.
+const requireRig = () => routing && requireOutputs(Math.max(...routing) + 1);
 
 async function setVolume() {
+  $("volume-code").textContent = session.state.listener;
   show("volume", "Volume");
   $("level").oninput = () => {
     engine.volumeDb = $("level").valueAsNumber;
     $("level-text").textContent = `${$("level").value} dB`;
   };
   $("level").oninput();
-  engine.load([await stimuli(0)[0]]);
+  const page = Math.min(session.state.page, test.trials);
+  engine.load([await engine.decode(await getBytes(mine(`/pages/${page}/audio/0`)))]);
+  downloads[page] = download(page);
   $("volume-play").disabled = false;
   $("volume-play").onclick = () => {
     if (engine.playing) engine.pause();
@@ -71,9 +53,25 @@ async function setVolume() {
   };
   await submitted("volume");
   engine.pause();
-  await put(mine("/answers"), { volume_db: $("level").valueAsNumber, device_rate: Engine.deviceRate() });
-  session.volumeDb = $("level").valueAsNumber;
-  keep();
+  await put(mine("/answers"), { volume_db: $("level").valueAsNumber, device_rate: Engine.device().rate });
+  own("volume").set($("level").valueAsNumber);
+}
+
+// Resolves to the listener's next state, or to null if the server refused the scores.
+async function save(page, { scores, ms }) {
+  trialPage.close("Saving…");
+  showAlert("");
+  try {
+    return await put(mine(`/pages/${page}`), { scores, time_ms: Math.round(ms) }, () => trialPage.close("Not saved yet"));
+  } catch (error) {
+    if (error.status !== 409) {
+      showAlert(`Not saved. ${error.message} Please tell the person running the test.`);
+      return null;
+    }
+    show("conflict");
+    await submitted("conflict");
+    return get(mine());
+  }
 }
 
 async function rate(page) {
@@ -81,44 +79,72 @@ async function rate(page) {
   $("training-note").hidden = page > 0;
   $("progress").value = Math.max(page - 1, 0);
   show("trial", page ? `Trial ${page} of ${test.trials}` : "Training");
-  if (session.draft?.page !== page) session.draft = { page, ...trialPage.blank() };
-  trialPage.open(await Promise.all(stimuli(page)), session.draft, keep);
+  requireRig();
+  engine.load([]); // so that two trials' audio is never in memory at once
+  const files = await (downloads[page] ?? download(page));
   delete downloads[page];
-  if (page < test.trials) stimuli(page + 1); // ready by the time this one is rated
-  await submitted("trial");
-  trialPage.close("Saving…");
-  showAlert("");
-  try {
-    return await put(mine(`/pages/${page}`), { scores: session.draft.scores, time_ms: Math.round(session.draft.ms) });
-  } catch (error) {
-    if (error.status !== 409) throw error;
-    showAlert(error.message);
-    return get(mine());
+  const buffers = await Promise.all(files.map((file) => engine.decode(file)));
+  if (page < test.trials) {
+    downloads[page + 1] = download(page + 1); // ready by the time this one is rated
+    downloads[page + 1].catch(() => {}); // a refusal is shown when that page is reached
   }
+  const unsaved = own(page);
+  const draft = unsaved.get() ?? trialPage.blank();
+  let state = null;
+  while (!state) {
+    trialPage.open(buffers, draft, () => unsaved.set(draft));
+    await submitted("trial");
+    requireRig();
+    state = await save(page, draft);
+  }
+  unsaved.set(null);
+  return state;
 }
 
-async function finish() {
-  $("progress").value = test.trials;
+async function comment() {
+  const unsaved = own("comment");
   show("comments", "Done");
+  $("comment").value = unsaved.get() ?? "";
+  $("comment").oninput = () => unsaved.set($("comment").value);
   await submitted("comments");
-  if ($("comment").value) await put(mine("/answers"), { comment: $("comment").value });
-  localStorage.removeItem(test.id);
+  await put(mine("/answers"), { comment: $("comment").value });
+  unsaved.set(null);
+  $("comments").reset();
+}
+
+async function run() {
+  if (test.speakers) routing = await setUpSpeakers(engine, test);
+  session = await identify(test);
+  let { state } = session;
+  $("code").textContent = state.listener;
+  $("who").hidden = false;
+  if (state.page <= test.trials) {
+    const outputs = routing?.map((output, index) => `${test.speakers[index].name}=${output + 1}`);
+    if (outputs) await put(mine("/answers"), { routing: outputs.join(" ") });
+    if (own("volume").get() === null) await setVolume();
+    engine.volumeDb = own("volume").get();
+  }
+  while (state.page <= test.trials) state = await rate(state.page);
+  $("progress").value = test.trials;
+  if (!state.finished) await comment();
+  $("who").hidden = true;
   show("thanks", "Done");
   await submitted("thanks");
   location.reload();
 }
 
-document.addEventListener("submit", (event) => event.preventDefault());
 document.title = $("title").textContent = test.title;
+document.body.classList.add(test.preference ? "preference" : "mushra", test.speakers ? "speakers" : "headphones");
 $("question").textContent = test.question;
 $("progress").max = test.trials;
+$("break").onclick = () => location.reload();
 try {
-  let state = (await resume()) ?? (await consent());
-  if (session.volumeDb === undefined) await setVolume();
-  engine.volumeDb = session.volumeDb;
-  while (state.page <= test.trials) state = await rate(state.page);
-  await finish();
+  await run();
 } catch (error) {
-  const cause = error instanceof Refusal ? error.message : `The page has stopped (${error.message}).`;
-  showAlert(`${cause} Trials that were saved are safe. Please tell the person running the test.`);
+  trialPage.close("");
+  const expected = error instanceof Refusal || error instanceof TooFewOutputs;
+  $("stopped-text").textContent = expected ? error.message : `The page has stopped (${error.message}).`;
+  show("stopped");
+  await submitted("stopped");
+  location.reload();
 }

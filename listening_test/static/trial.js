@@ -1,24 +1,34 @@
-// The page of sliders. Stimulus 0 is the open reference, and stimulus n belongs to slider n.
+// The page of sliders. Stimulus 0 is the open reference or stereo, and stimulus n belongs to slider n.
 
+import { attachFader } from "./fader.js";
+import { $ } from "./pages.js";
 import { Waveform } from "./waveform.js";
 
 const HEARD_S = 1; // of playing, before a stimulus counts as heard
 const TICK_MS = 33;
-const $ = (id) => document.getElementById(id);
+const BANK = 6; // more sliders than this form two banks, which a narrow screen puts one under the other
 
 export class TrialPage {
   #engine;
   #waveform;
+  #preference;
   #strips = [];
   #buttons = [$("reference")];
   #draft = null; // the scores, the seconds heard and the time spent; null while no trial is open
   #keep;
   #last;
 
-  constructor(engine, sliders) {
+  constructor(engine, { sliders, preference }) {
     this.#engine = engine;
+    this.#preference = preference;
     this.#waveform = new Waveform(engine);
-    for (let number = 1; number <= sliders; number++) this.#addStrip(number);
+    const banks = document.querySelectorAll(".bank");
+    const inFirst = sliders > BANK ? Math.ceil(sliders / 2) : sliders;
+    for (let number = 1; number <= sliders; number++) this.#addStrip(number, banks[Number(number > inFirst)]);
+    const [first, second] = banks;
+    if (sliders > BANK) second.querySelector("output").after(first.querySelector(".labels").cloneNode(true));
+    else second.remove();
+    $("reference").textContent = preference ? "Stereo" : "Reference";
     this.#buttons.forEach((button, index) => (button.onclick = () => this.#toggle(index)));
     $("pause").onclick = () => this.#toggle(engine.selected);
     $("loop-all").onclick = () => engine.setLoop(0, engine.duration);
@@ -41,6 +51,7 @@ export class TrialPage {
     $("trial").inert = false;
     this.#waveform.draw();
     this.#tick();
+    $("reference").focus({ preventScroll: true });
   }
 
   close(message) {
@@ -54,23 +65,19 @@ export class TrialPage {
     $("todo").textContent = message;
   }
 
-  #addStrip(number) {
+  #addStrip(number, bank) {
     const strip = $("strip").content.firstElementChild.cloneNode(true);
     const [button, fader] = [strip.querySelector("button"), strip.querySelector(".fader")];
     button.textContent = number;
     button.setAttribute("aria-label", `Play version ${number}`);
     fader.setAttribute("aria-label", `Rating of version ${number}`);
-    const follow = (event) => {
-      const { bottom, height } = fader.getBoundingClientRect();
-      if (this.#plays(number)) this.#rate((100 * (bottom - event.clientY)) / height);
-    };
-    fader.onpointerdown = (event) => {
-      if (!this.#plays(number)) return this.#toggle(number);
-      fader.setPointerCapture(event.pointerId);
-      follow(event);
-    };
-    fader.onpointermove = (event) => fader.hasPointerCapture(event.pointerId) && follow(event);
-    document.querySelector(".desk").append(strip);
+    attachFader(fader, {
+      playing: () => this.#plays(number),
+      play: () => this.#select(number),
+      score: () => this.#draft?.scores[number - 1],
+      rate: (score) => this.#rate(score),
+    });
+    bank.append(strip);
     this.#strips.push(strip);
     this.#buttons.push(button);
   }
@@ -80,11 +87,18 @@ export class TrialPage {
   }
 
   #toggle(index) {
+    if (!this.#draft) return;
     this.#tick();
     if (this.#plays(index)) this.#engine.pause();
     else this.#engine.play(index);
     this.#tick();
     this.#keep();
+  }
+
+  // The focus follows, so that Space, which presses the focused button, acts on the version just chosen.
+  #select(index) {
+    this.#buttons[index].focus({ preventScroll: true });
+    this.#toggle(index);
   }
 
   #rate(score) {
@@ -96,10 +110,11 @@ export class TrialPage {
 
   #onKey(event) {
     if (!this.#draft || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === " " && event.target.matches("button:enabled")) return;
     const engine = this.#engine;
     const count = this.#buttons.length;
     const nudge = (by) => this.#rate((this.#draft.scores[engine.selected - 1] ?? 50) + by);
-    const select = (index) => event.repeat || index >= count || this.#toggle(index);
+    const select = (index) => event.repeat || index >= count || this.#select(index);
     const action = /^[0-9]$/.test(event.key) ? () => select(Number(event.key) || 10) : {
       r: () => select(0),
       " ": () => select(engine.selected),
@@ -123,11 +138,12 @@ export class TrialPage {
   // What still stands between the listener and the next page.
   #todo() {
     const { scores, heard } = this.#draft;
-    const unheard = heard.flatMap((seconds, index) => (seconds < HEARD_S ? [index || "the reference"] : []));
+    const open = this.#preference ? "the stereo" : "the reference";
+    const unheard = heard.flatMap((seconds, index) => (seconds < HEARD_S ? [index || open] : []));
     const unrated = scores.flatMap((score, index) => (score === null ? [index + 1] : []));
     if (unheard.length) return `Listen to ${unheard.join(", ")}`;
     if (unrated.length) return `Rate ${unrated.join(", ")}`;
-    return scores.includes(100) ? "" : "One version is the reference: give at least one 100";
+    return this.#preference || scores.includes(100) ? "" : "One version is the reference: give at least one 100";
   }
 
   #tick() {

@@ -11,6 +11,7 @@ export class Waveform {
     this.#engine = engine;
     new ResizeObserver(() => this.draw()).observe(this.#box);
     this.#box.onpointerdown = (event) => {
+      if (event.button !== 0) return;
       this.#box.setPointerCapture(event.pointerId);
       this.#drag = { from: event.clientX, to: event.clientX };
     };
@@ -35,16 +36,20 @@ export class Waveform {
     if (!buffer || !width) return;
     const pitch = 3 * devicePixelRatio;
     const bars = Math.floor(width / pitch);
-    // The left ear is drawn upwards and the right downwards.
-    const [left, right] = [0, 1].map((ear) => {
-      const samples = buffer.getChannelData(ear);
+    const peaksOf = (channels) => {
       const peaks = new Float32Array(bars);
-      for (let i = 0; i < samples.length; i++) {
-        const bar = Math.floor((i * bars) / samples.length);
-        peaks[bar] = Math.max(peaks[bar], Math.abs(samples[i]));
+      for (const samples of channels) {
+        for (let i = 0; i < samples.length; i++) {
+          const bar = Math.floor((i * bars) / samples.length);
+          peaks[bar] = Math.max(peaks[bar], Math.abs(samples[i]));
+        }
       }
       return peaks;
-    });
+    };
+    // The left ear is drawn upwards and the right downwards; of loudspeakers, the loudest both ways.
+    const channels = Array.from({ length: buffer.numberOfChannels }, (_, index) => buffer.getChannelData(index));
+    const left = peaksOf(channels.length === 2 ? [channels[0]] : channels);
+    const right = channels.length === 2 ? peaksOf([channels[1]]) : left;
     const scale = (0.46 * height) / Math.max(...left, ...right, 1e-6);
     const pen = canvas.getContext("2d");
     pen.fillStyle = getComputedStyle(canvas).color;

@@ -3,10 +3,12 @@
 import csv
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import soundfile
 
+from immersiveflow.core.layout import LAYOUTS, STEREO
 from listening_test.plan import CONFIGS
 from listening_test.ratings import Ratings, Trial
 from listening_test.stimuli import Song
@@ -18,10 +20,18 @@ SYSTEMS = ("halo", AWKWARD)
 TOKEN = "0123456789abcdef" * 2
 
 
-def song(name, seed, seconds=2, systems=SYSTEMS):
+def song(name, seed, seconds=2, systems=SYSTEMS, layout="7.1.4"):
     """Independent noise for every system, at very different levels."""
-    outputs = {system: noise(seconds, 100 * seed + n, level=0.1**n) for n, system in enumerate(systems, 1)}
-    return Song(name, noise(seconds, 100 * seed), outputs)
+    outputs = {
+        system: noise(seconds, 100 * seed + n, LAYOUTS[layout], level=0.1 ** min(n, 2))
+        for n, system in enumerate(systems, 1)
+    }
+    return Song(name, noise(seconds, 100 * seed, LAYOUTS[layout]), outputs)
+
+
+def stereo_song(name, seed):
+    """A song with no reference, and one system's 5.1."""
+    return replace(song(name, seed, systems=["x"], layout="5.1"), reference=noise(2, seed, STEREO))
 
 
 def stimulus(folder, plan, item, condition):
@@ -55,7 +65,7 @@ def read_csv(path):
 
 
 @contextmanager
-def served(folder, port=0):
+def served(folder, port=0, printed=None):
     """``bench listen serve`` and its address. The process is killed on leaving, with no time to tidy up."""
     command = [*BENCH, "listen", "serve", str(folder), "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -63,3 +73,5 @@ def served(folder, port=0):
             yield process.stdout.readline().split()[-1]
         finally:
             process.kill()
+            if printed is not None:
+                printed += process.stdout.read().splitlines()

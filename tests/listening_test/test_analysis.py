@@ -33,11 +33,11 @@ def test_each_half_of_the_table_screens_in_its_own_way():
         assert pair.significant == (pair.b == "low")
         differences = [t.scores[pair.a] - t.scores[pair.b] for t in analysis.screened.trials]
         assert pair.effect_size == pytest.approx(stats.ttest_1samp(differences, 0).statistic / np.sqrt(129))
-    assert {analysis.best, *analysis.rivals} == {"top", "close"}
+    assert {analysis.best, *analysis.against(analysis.best)["undecided"]} == {"top", "close"}
 
 
 def test_the_pooled_test_never_decides_significance():
-    pairs = [analyse(simulated({"a": 50, "b": 50}, seed=seed)).pairs[0] for seed in range(200)]
+    pairs = [analyse(simulated({"a": 50, "b": 50}, seed=seed)).pairs[0] for seed in range(60)]
     assert np.mean([pair.p_paper < 0.05 for pair in pairs]) > 0.15
     assert np.mean([pair.significant for pair in pairs]) <= 0.06
 

@@ -1,4 +1,5 @@
 import json
+import mimetypes
 
 import pytest
 
@@ -28,7 +29,7 @@ def client(folder, plan, tmp_path):
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
         (checkout / name).write_text(name)
     client = create_app(folder, checkout).test_client()
-    assert client.put(ME, json={"test": plan.id, "listener": "L1"}).json == {"page": 0, "listener": "L1"}
+    assert client.put(ME, json={"test": plan.id, "listener": "L1"}).json["page"] == 0
     return client
 
 
@@ -46,6 +47,14 @@ def test_no_reply_holds_a_conditions_name_or_key(client, plan):
     replies += [client.put(f"{ME}/pages/{n}", json=RATED) for n in range(5)]
     secrets = (*plan.keys.keys() - {"reference"}, *plan.keys.values())
     assert not [secret for secret in secrets for reply in replies if secret in reply.text]
+
+
+def test_scripts_have_their_type_whatever_the_systems_table_says(client, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))
+    paths = "/", "/static/main.js", "/static/player.css", "/webmushra/startup.js", "/webmushra/lib/a.js"
+    assert [client.get(path, buffered=True).mimetype.removeprefix("text/") for path in paths] == [
+        *("html", "javascript", "css", "javascript", "javascript")
+    ]
 
 
 def test_pages_are_saved_in_order_and_once(client, folder, plan):

@@ -5,11 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from immersiveflow.core.digest import digest
 from immersiveflow.core.errors import InputError
+from listening_test.app import create_app
 from listening_test.collect import collect
 from listening_test.exchange import results_text
+from listening_test.plan import CONFIGS
 from listening_test.ratings import Ratings, Trial
+from listening_test.status import status
 from listening_test.store import Store
+from tests.listening_test.material import TOKEN
 
 
 def saved(path, test_id, *trials):
@@ -32,14 +37,33 @@ def test_a_blinded_file_needs_the_tests_folder_and_joins_its_store(folder, plan,
     assert ratings.trials == (own, Trial("web", plan.items[0].song, {"reference": 100, "halo": 60}))
 
 
-def test_a_folder_in_format_1_still_opens(tmp_path):
+def test_a_folder_in_format_1_is_analysed_as_it_is_and_served_with_its_listeners(tmp_path):
     stored = Path(__file__).parent / "format_1"
     shutil.copy(stored / "plan.json", tmp_path)
     with closing(sqlite3.connect(tmp_path / "ratings.sqlite")) as db:
         db.executescript((stored / "ratings.sql").read_text(encoding="utf-8"))
+        # A listener with no code, whose browser holds the token.
+        db.execute("INSERT INTO listeners (id, seat, answers) VALUES (?, 1, '{}')", (digest(TOKEN)[:16],))
+        db.commit()
+    before = (tmp_path / "ratings.sqlite").read_bytes()
     ratings, plan = collect([tmp_path])
     assert ratings.trials == (Trial("a", "song", {"x": 60, "reference": 100, "anchor35": 10}),)
-    assert (ratings.answers, plan.design.paper) == ({"a": {"listener": "L1"}}, True)
+    assert (ratings.code("a"), plan.design.paper, plan.design.asked) == ("L1", True, "Rate.")
+    assert status(tmp_path)["trials"].tolist() == [1, 0]
+    assert (tmp_path / "ratings.sqlite").read_bytes() == before
+
+    (tmp_path / CONFIGS / plan.id).mkdir(parents=True)
+    for name in plan.keys:
+        (tmp_path / CONFIGS / plan.audio(plan.items[0], name)).touch()
+    client = create_app(tmp_path).test_client()
+    assert (
+        client.put(f"/api/listeners/{TOKEN}/pages/0", json={"scores": [1, 2, 3], "time_ms": 1}).json["page"]
+        == 1
+    )
+    assert (
+        client.put(f"/api/listeners/{'f' * 32}", json={"test": plan.id, "listener": "l1"}).json["page"] == 2
+    )
+    assert collect([tmp_path])[0] == ratings
 
 
 def test_training_is_left_out_and_conditions_can_be_renamed(tmp_path):

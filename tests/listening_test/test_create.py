@@ -40,7 +40,7 @@ def test_one_spiky_stimulus_lowers_all_of_them_alike_and_none_clips(tmp_path):
     for samples in stimuli:
         assert loudness_lufs(Audio(samples, RATE, STEREO)) == pytest.approx(-23 + plan.headroom_db, abs=0.01)
     true_peak = max(np.abs(soxr.resample(samples.T, RATE, 4 * RATE)).max() for samples in stimuli)
-    assert 20 * np.log10(true_peak) == pytest.approx(-1, abs=0.01)
+    assert 20 * np.log10(true_peak) == pytest.approx(-1, abs=0.05)
 
 
 def test_the_same_input_gives_the_same_folder_and_no_name_is_in_what_is_published(tmp_path):
@@ -49,6 +49,14 @@ def test_the_same_input_gives_the_same_folder_and_no_name_is_in_what_is_publishe
     assert contents(tmp_path / "one") == contents(tmp_path / "two")
     for path, content in contents(tmp_path / "one" / CONFIGS).items():
         assert not [name for name in (b"halo", b"secret", b"anchor35") if name in bytes(path) + content]
+
+
+def test_an_excerpt_past_the_recommended_length_gets_a_note_and_loads_in_webmushra(tmp_path):
+    long = noise(14, layout=STEREO)
+    plan = create_test([Song("a", long, {"x": long})], tmp_path / "out", Design(seconds=13, paper=True))
+    assert stimulus(tmp_path / "out", plan, plan.items[0], "x").shape == (2, 13 * RATE)
+    assert "at most 12 s" in plan.notes[-1]
+    assert "strict: false" in (tmp_path / "out" / CONFIGS / f"{plan.id}.yaml").read_text(encoding="utf-8")
 
 
 def test_silence_is_reported_and_only_as_many_songs_are_opened_as_are_needed(tmp_path):

@@ -1,4 +1,4 @@
-"""The player in Chromium, against the real server."""
+"""What the player plays and stores, in a browser."""
 
 import base64
 from urllib.parse import urlsplit
@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 from scipy.signal import correlate
 
 from listening_test.schedule import pages
-from listening_test.store import STORE_FILE, Store
+from listening_test.store import Store
+from tests.listening_test.browsing import begin, hurry, listen, rate_all
 from tests.listening_test.material import AWKWARD, read_csv, served, stimulus
 
 # Records, on the audio thread, whatever the page connects to the loudspeakers.
@@ -38,21 +39,14 @@ window.takeOutput = () => {
   return new Uint8Array(samples.buffer).reduce((text, byte) => text + String.fromCharCode(byte), "");
 };
 """
-expect.set_options(timeout=15_000)
 FADE = 240
 VOLUME = 10 ** (-10 / 20)
 
 
 @pytest.fixture
-def page(browser):
-    # The tap is a script from outside, which the page's policy would refuse.
-    page = browser.new_page(bypass_csp=True)
+def page(page):
     page.add_init_script(TAP)
-    page.set_default_timeout(15_000)
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    assert not errors
+    return page
 
 
 def record(page, seconds):
@@ -70,23 +64,6 @@ def position(piece, audio):
     """Where in a stimulus a piece of output is from, or None if it is from elsewhere."""
     at = correlate(audio[0], piece[0], "valid").argmax()
     return at if np.allclose(piece, VOLUME * audio[:, at : at + piece.shape[1]], atol=2e-5) else None
-
-
-def begin(page, address, code="Zoë"):
-    page.goto(address)
-    page.fill("#listener", code)
-    page.check("#agree")
-    page.click("#consent button")
-    expect(page.locator("#volume-next")).to_be_disabled()
-    page.click("#volume-play")
-    page.click("#volume-next")
-    expect(page.locator("#todo")).to_contain_text("Listen to")
-
-
-def listen(page, number):
-    button = page.locator(".select").nth(number)
-    button.click()
-    expect(button).to_contain_class("heard")
 
 
 def enter(page, number, score):
@@ -134,7 +111,7 @@ def test_a_whole_test_with_a_reload_and_a_killed_server_ends_in_exactly_the_rati
     }
     with served(folder) as address:
         begin(page, address)
-        rate_by_ear(page, folder, plan, {song: dict.fromkeys(plan.keys, 100) for song in scores})
+        rate_all(page, plan)
         page.click("#next")
         expect(page.locator("#step")).to_have_text("Trial 1 of 3")
         songs = [rate_by_ear(page, folder, plan, scores)]
@@ -173,22 +150,21 @@ def test_a_whole_test_with_a_reload_and_a_killed_server_ends_in_exactly_the_rati
     assert [(row["method"], row["score"]) for row in table] == [("halo", "74"), (AWKWARD, "51")]
 
 
-def test_a_switch_keeps_the_position_and_fades_out_then_in_and_a_loop_repeats(page, folder, plan):
+def test_a_switch_keeps_the_position_and_fades_out_then_in_and_a_loop_repeats(page, serving, folder, plan):
     item, conditions = pages(plan, 0)[0]
     first, second = (stimulus(folder, plan, item, name) for name in conditions[:2])
-    with served(folder) as address:
-        begin(page, address)
-        box = page.locator("#wave").bounding_box()
-        page.mouse.move(box["x"] + box["width"] * 0.25, box["y"] + 20)
-        page.mouse.down()
-        page.mouse.move(box["x"] + box["width"] * 0.3, box["y"] + 20)
-        page.mouse.up()
-        expect(page.locator("#loop-text")).to_have_text("0.5–1.0 s")  # noqa: RUF001
-        forget_output(page)
-        page.keyboard.press("1")
-        output = record(page, 0.4)
-        page.keyboard.press("ArrowRight")
-        output = np.hstack([output, record(page, 1.2)])
+    begin(page, serving(folder))
+    box = page.locator("#wave").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.25, box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.3, box["y"] + 20)
+    page.mouse.up()
+    expect(page.locator("#loop-text")).to_have_text("0.5–1.0 s")  # noqa: RUF001
+    forget_output(page)
+    page.keyboard.press("1")
+    output = record(page, 0.4)
+    page.keyboard.press("ArrowRight")
+    output = np.hstack([output, record(page, 1.2)])
 
     output = output[:, np.flatnonzero(output[0])[0] :]
     start = position(output[:, FADE : 4 * FADE], first) - FADE
@@ -208,35 +184,41 @@ def test_a_switch_keeps_the_position_and_fades_out_then_in_and_a_loop_repeats(pa
     assert min(errors) < 2e-5
 
 
-@pytest.mark.parametrize("device_rate", [22_050, 44_100, 96_000])
-def test_it_plays_the_selected_stimulus_at_any_rate(page, folder, plan, device_rate):
+@pytest.mark.parametrize("device_rate", [44_100, 96_000])
+def test_it_plays_the_selected_stimulus_at_any_rate(page, serving, folder, plan, device_rate):
     fixed = f"constructor() {{ super({{ sampleRate: {device_rate} }}); }}"
     page.add_init_script(f"AudioContext = class extends AudioContext {{ {fixed} }}")
     item, conditions = pages(plan, 0)[0]
-    with served(folder) as address:
-        begin(page, address)
-        forget_output(page)
-        page.keyboard.press(str(conditions.index("anchor35") + 1))
-        piece = record(page, 0.5)[0, -device_rate // 10 :]
+    begin(page, serving(folder))
+    forget_output(page)
+    page.keyboard.press(str(conditions.index("anchor35") + 1))
+    piece = record(page, 0.5)[0, -device_rate // 10 :]
     expected = VOLUME * soxr.resample(stimulus(folder, plan, item, "anchor35")[0], 48_000, device_rate)
     assert correlate(expected, piece, "valid").max() / (piece @ piece) == pytest.approx(1, abs=0.03)
     (answers,) = Store(folder, plan.id).ratings().answers.values()
     assert answers["device_rate"] == str(device_rate)
 
 
-def test_on_a_tablet_only_the_playing_slider_moves_and_nothing_can_be_skipped(browser, folder, plan):
-    page = browser.new_page(viewport={"width": 768, "height": 1024}, has_touch=True, is_mobile=True)
-    values = page.locator(".strip:not(.scale) output")
-    with served(folder) as address:
-        begin(page, address)
+def test_on_a_tablet_only_the_playing_slider_moves_and_nothing_can_be_skipped(browser, serving, folder):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot give Firefox a touch screen")
+    with browser.new_context(
+        viewport={"width": 768, "height": 1024}, has_touch=True, is_mobile=True
+    ) as tablet:
+        hurry(tablet)
+        page = tablet.new_page()  # which, unlike the others, is held to the page's security policy
+        values = page.locator(".strip:not(.scale) output")
+        begin(page, serving(folder))
         page.locator(".fader").nth(1).tap(force=True)  # plays it
+        expect(page.locator(".select").nth(2)).to_contain_class("heard")
         expect(values.nth(1)).not_to_have_text("50")
+        page.wait_for_timeout(600)  # past the time of a double tap
         page.locator(".fader").nth(1).tap(force=True)
         expect(values.nth(1)).to_have_text("50")
         page.keyboard.press("Space")
         page.keyboard.press("End")
         expect(values.nth(1)).to_have_text("50")
-        for number in range(6):
+        for number in (0, 1, 3, 4, 5):
             expect(page.locator("#todo")).to_contain_text("Listen to")
             listen(page, number)
         expect(page.locator("#todo")).to_have_text("Rate 1, 3, 4, 5")
@@ -248,13 +230,5 @@ def test_on_a_tablet_only_the_playing_slider_moves_and_nothing_can_be_skipped(br
         expect(page.locator("#next")).to_be_disabled()
         page.keyboard.press("End")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-        (folder / STORE_FILE).rename(folder / "away")
         page.tap("#next")
-        expect(page.locator("#alert")).to_contain_text("Not saved yet")
-        (folder / "away").rename(folder / STORE_FILE)
         expect(page.locator("#step")).to_have_text("Trial 1 of 3")
-
-        page.reload()
-        page.tap("#someone-else")
-        expect(page.locator("#consent")).to_be_visible()

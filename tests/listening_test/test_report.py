@@ -1,4 +1,7 @@
+import re
+import shutil
 import subprocess
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -7,6 +10,7 @@ from immersiveflow.core.errors import InputError
 from listening_test.analysis import analyse
 from listening_test.ratings import Ratings, Trial
 from listening_test.report import analyze, write_analysis
+from listening_test.tables import table2
 from tests.listening_test.material import AWKWARD, read_csv, simulated
 
 MEANS = {AWKWARD: 80, "=1+1": 70, r"$\frac{$ |#": 50, "[x]": 40, "d": 30, "e": 20}
@@ -43,7 +47,7 @@ def test_the_exported_ratings_give_the_same_tables(written, tmp_path):
 def test_the_latex_compiles_within_the_page(written, tmp_path, program):
     table = (written / "table2.tex").read_text(encoding="utf-8")
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}"
+        rf"\documentclass{{article}}\textwidth=7in\begin{{document}}{table}\end{{document}}"
     )
     done = subprocess.run(
         [program("pdflatex"), "-halt-on-error", "paper"], capture_output=True, text=True, input=""
@@ -52,13 +56,103 @@ def test_the_latex_compiles_within_the_page(written, tmp_path, program):
     assert "Overfull" not in done.stdout
 
 
-def test_the_page_shows_names_as_text_and_fits_a_phone(written, browser):
-    page = browser.new_page(viewport={"width": 390, "height": 800})
-    page.goto((written / "report.html").as_uri())
-    assert page.locator("#paper tbody td:first-child").all_inner_texts() == list(MEANS)
+LONG = [f"my upmixer, version {n}, with the wide preset and more ambience" for n in range(7)]
+HEBREW, JAPANESE = "\u05de\u05e2\u05e8\u05db\u05ea", "\u7acb\u4f53\u97f3\u97ff" * 8
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    out, names = tmp_path_factory.mktemp("crowded"), [HEBREW, AWKWARD, JAPANESE, *LONG]
+    write_analysis(analyse(simulated({name: 90 - 8 * n for n, name in enumerate(names)})), out)
+    return (out / "report.html").as_uri()
+
+
+def test_on_a_phone_long_names_are_whole_and_leave_the_scores_in_sight(crowded, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(crowded)
     assert page.title() == "simulated: results"
     assert page.locator("#screened .significant").count() > 0 == page.locator("#paper .significant").count()
-    assert page.evaluate("document.images[0].naturalWidth > 0 && document.documentElement.scrollWidth <= 390")
+    assert AWKWARD in page.locator("#paper tbody th").all_inner_texts()
+    assert page.evaluate(
+        """document.documentElement.scrollWidth <= 390 &&
+        [...document.querySelectorAll("tbody td:first-of-type, .boxes text")]
+        .every((each) => each.getBoundingClientRect().right <= 390)"""
+    )
+    plotted = "".join(page.locator(".boxes text").all_text_contents()).replace(" ", "")
+    assert all(name.replace(" ", "") in plotted for name in (*LONG, JAPANESE, AWKWARD))
+
+
+def test_a_right_to_left_name_does_not_move_the_text_beside_it(tmp_path, page):
+    write_analysis(analyse(simulated({HEBREW: 80, "2": 50, HEBREW[::-1]: 20})), tmp_path / "out")
+    page.goto((tmp_path / "out" / "report.html").as_uri())
+    page.set_viewport_size({"width": 1000, "height": 800})
+    for pair in page.locator("#pairs tbody th").all():
+        first, second = (name.bounding_box()["x"] for name in pair.locator("bdi").all())
+        assert first < second
+
+
+def test_every_number_is_on_the_printed_page(crowded, page, browser, program):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Playwright prints only with Chromium")
+    page.goto(crowded)
+    page.pdf(path="page.pdf", format="A4")
+    printed = subprocess.run([program("pdftotext"), "-raw", "page.pdf", "-"], capture_output=True, check=True)
+    cells = Counter(" ".join(page.locator("td").all_inner_texts()).split())
+    assert cells.total() > 500
+    assert not cells - Counter(printed.stdout.decode().split())
+
+
+def lead(analysis, out):
+    write_analysis(analysis, out)
+    found = re.search(r'class="lead">(.*?)</p>', (out / "report.html").read_text(encoding="utf-8"), re.DOTALL)
+    return " ".join(re.sub("<.*?>", "", found[1]).split())
+
+
+@pytest.mark.parametrize("size", [{"listeners": 1}, {"songs": 1}])
+def test_the_headline_calls_untested_pairs_untested(tmp_path, size):
+    text = lead(analyse(simulated({"a": 90, "b": 10}, **size)), tmp_path / "out")
+    assert text.endswith("There are too few ratings to test it against b.")
+    assert "significantly" not in text
+
+
+def test_the_screened_table_is_in_its_own_order(tmp_path):
+    careless = simulated({"a": 100, "b": 0}, listeners=10).trials
+    trials = simulated({"a": 45, "b": 70}).trials + tuple(
+        replace(t, listener=f"careless {t.listener}", scores=t.scores | {"reference": 50}) for t in careless
+    )
+    analysis = analyse(Ratings("simulated", trials))
+    assert lead(analysis, tmp_path).startswith("After screening, b has the highest")
+    paper, screened = (table.frames[0] for table in table2(analysis))
+    assert (list(paper.index), list(screened.index)) == (["a", "b"], ["b", "a"])
+    assert screened.loc["b", "vs. a"].bold
+    assert [(row["method"], bool(row["p_holm vs. a"])) for row in read_csv(tmp_path / "table2.csv")] == [
+        *(("a", False), ("b", True))
+    ]
+    (pair,) = read_csv(tmp_path / "screened_pairs.csv")
+    assert (pair["a"], 0 < float(pair["ci_low"]) < float(pair["difference"])) == ("b", True)
+
+
+def test_a_preference_test_says_which_systems_beat_the_stereo(tmp_path):
+    trials = tuple(
+        replace(
+            t, scores={"up": t.scores["up"], "down": t.scores["down"], "hidden-stereo": 50, "anchor35": 9}
+        )
+        for t in simulated({"up": 75, "down": 25}).trials
+    )
+    text = lead(analyse(Ratings("simulated", trials)), tmp_path / "out")
+    assert text.endswith("preferred to the stereo: up. Liked significantly less than the stereo: down.")
+    again = analyze(tmp_path / "out" / "ratings.csv", tmp_path / "again")
+    assert (again.ranking, len(table2(again))) == (("up", "hidden-stereo", "down"), 1)
+
+
+def test_an_edited_table_is_kept_when_the_analysis_is_repeated(written, tmp_path):
+    out = shutil.copytree(written, tmp_path / "out")
+    (out / "table2.tex").write_text("edited", encoding="utf-8")
+    assert "earlier" in analyze(written / "ratings.csv", out).notes[-1]
+    assert [(path.name, path.read_bytes()) for path in (out / "earlier" / "1").iterdir()] == [
+        ("table2.tex", b"edited")
+    ]
+    assert "earlier" not in analyze(written / "ratings.csv", out).notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,20 @@
-import json
 import random
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from immersiveflow.core.errors import InputError
 from listening_test.plan import CONFIGS
+from listening_test.report import analyze
+from listening_test.schedule import pages
 from listening_test.store import Store
-from tests.listening_test.material import served
-
-
-def send(address, body=None, **headers):
-    data = None if body is None else json.dumps(body).encode()
-    request = Request(address, data, headers, method="PUT" if data else "GET")
-    with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
-        return response.read()
+from tests.listening_test.browsing import send
+from tests.listening_test.material import read_csv, served
 
 
 def test_thirty_simulated_listeners_at_once_lose_and_double_nothing(folder, plan):
@@ -32,9 +29,9 @@ def test_thirty_simulated_listeners_at_once_lose_and_double_nothing(folder, plan
         me, rng, entered = f"{address}api/listeners/{number:032}", random.Random(number), []
         together.wait()
         send(me, {"test": plan.id, "listener": str(number)})
-        for page in range(4):
-            heard = [known[send(f"{me}/pages/{page}/audio/{slider}")] for slider in range(1, 6)]
-            scores = [rng.randint(0, 100) for _ in heard]
+        for page in range(3):
+            heard = [known[send(f"{me}/pages/{page}/audio/{slider}")] for slider in range(1, 6) if page]
+            scores = [rng.randint(0, 100) for _ in range(5)]
             for _ in range(2):  # as if the first reply was lost
                 send(f"{me}/pages/{page}", {"scores": scores, "time_ms": 1})
             if page:
@@ -49,8 +46,42 @@ def test_thirty_simulated_listeners_at_once_lose_and_double_nothing(folder, plan
         for t in ratings.trials
         for s in t.scores.items()
     ]
-    assert len(saved) == 30 * 3 * 5
+    assert len(saved) == 30 * 2 * 5
     assert sorted(saved) == sorted(entered)
+
+
+def test_the_experimenter_sees_who_came_how_far_they_got_and_who_was_screened_out(folder, plan, bench):
+    printed = []
+    with served(folder, printed=printed) as address:
+        for number, (code, pages_done) in enumerate([("Ann", 4), ("Bob", 2), ("left early", 0), ("ann", 0)]):
+            me = f"{address}api/listeners/{number:032}"
+            send(me, {"test": plan.id, "listener": code})
+            for page, (_, conditions) in enumerate(pages(plan, number)[:pages_done]):
+                scores = [
+                    100 if (name, code) == ("reference", "Ann") else 10 + page + len(name)
+                    for name in conditions
+                ]
+                send(f"{me}/pages/{page}", {"scores": scores, "time_ms": 1})
+    assert [line.split(maxsplit=1)[1] for line in printed[1:]] == [
+        *("Ann arrived.", "Ann finished.", "Bob arrived.", "left early arrived."),
+        "Ann is back, with 3 of 3 trials.",
+    ]
+    assert [
+        re.split(r"\s\s+", line)[:3] for line in bench("listen", "status", folder).stdout.splitlines()
+    ] == [
+        ["Ann", "3 of 3 trials", "finished"],
+        ["Bob", "1 of 3 trials", "under way"],
+        ["left early", "0 of 3 trials", "arrived, not trained yet"],
+        ["Listeners: 3, of whom 1 finished."],
+    ]
+    done = bench("listen", "analyze", folder, "--out", "analysis")
+    assert "Screened out: Bob (hidden reference below 90 in 1 of 1 trials)." in done.stdout
+    assert "origin.json is missing" in done.stderr
+    analysis = analyze(folder, "analysis", exclude=["BOB", "left early"])
+    assert (analysis.collected.listeners, len(read_csv(Path("analysis", "ratings.csv")))) == (1, 15)
+    assert not re.search("Ann|Bob|left early", Path("analysis", "report.html").read_text(encoding="utf-8"))
+    with pytest.raises(InputError, match="no listener has that code"):
+        analyze(folder, "analysis", exclude=["Bobby"])
 
 
 def test_it_listens_on_loopback_under_its_own_name_and_says_when_the_port_is_taken(folder, bench):

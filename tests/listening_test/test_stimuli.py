@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,12 @@ def test_the_excerpt_is_seeded_and_avoids_silence():
     chosen = [choose_excerpt(song, seed) for seed in range(12)]
     assert set(chosen) == {(10 * RATE, 20 * RATE), (40 * RATE, 50 * RATE)}
     assert chosen == [choose_excerpt(song, seed) for seed in range(12)]
+
+
+def test_a_long_excerpt_runs_on_through_scored_clips_but_not_over_a_gap():
+    clips = [(10 * RATE * n, 10 * RATE * (n + 1)) for n in (0, 2, 3, 4)]
+    song = replace(song_with([0.1] * 10), clips=clips)
+    assert {choose_excerpt(song, seed, 30) for seed in range(4)} == {(20 * RATE, 50 * RATE)}
 
 
 def test_a_quiet_song_gives_its_loudest_clip_and_a_silent_or_tiny_one_nothing():
