@@ -7,10 +7,16 @@ from immersiveflow.core.digest import SHORT, digest
 from immersiveflow.core.markup import html_templates, isolated
 from reports import datasheet_contents as contents
 from reports import datasheet_plots
-from reports.datasheet_contents import FLOOR_DB, LABELS, SECTIONS, DataSheets, Sheet, unit_of
-
-PAGE = "datasheet.html"
-NAMES = ("probes.csv", "probes.md", "probes.tex", PAGE)
+from reports.datasheet_contents import (
+    FILE_NAMES,
+    FLOOR_DB,
+    LABELS,
+    PAGE,
+    SECTIONS,
+    DataSheets,
+    Sheet,
+    unit_of,
+)
 
 
 def _shown(sheet: Sheet, probe: str) -> str:
@@ -31,7 +37,7 @@ def _signature_id(found: DataSheets) -> str:
 
 def _notes(found: DataSheets) -> list[str]:
     floor = f'Power ratios stop at {FLOOR_DB:.0f} dB. A probe is "none" if there was no sound to measure.'
-    return [floor] + [
+    return [floor, *found.caveats] + [
         f"{isolated(system)} keeps too little of the waveform for an exact latency, so its envelope gave it."
         for system, sheet in found.sheets.items()
         if not sheet.keeps_waveform
@@ -70,7 +76,7 @@ def page(found: DataSheets) -> str:
 
 
 def documents(found: DataSheets) -> dict[str, str]:
-    """Return the text of each file in `NAMES`."""
+    """Return the text of each file in `FILE_NAMES`."""
     overview = table(found)
     texts = tables.csv_text(found.to_frame()), tables.markdown(overview), tables.latex(overview), page(found)
-    return dict(zip(NAMES, texts, strict=True))
+    return dict(zip(FILE_NAMES, texts, strict=True))

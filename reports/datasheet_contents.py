@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 FLOOR_DB = -100.0
 #: The prefix of a probe's value in the quiet pass.
 QUIET = "quiet_"
+TITLE = "ImmersiveFlow bench: data sheets"
+PAGE = "datasheet.html"
+FILE_NAMES = ("probes.csv", "probes.md", "probes.tex", PAGE)
 _UNITS = {"db": "dB", "deg": "deg", "hz": "Hz", "ms": "ms"}
 
 #: Each probe's name and label, by section.
@@ -110,11 +113,14 @@ class DataSheets:
         Why each of the other systems has none.
     signature
         What decides the numbers: the release, the signal, the measures and each system.
+    caveats
+        What a reader must know about the systems.
     """
 
     sheets: dict[str, Sheet]
     problems: dict[str, str]
     signature: dict[str, str]
+    caveats: tuple[str, ...] = ()
 
     def to_frame(self) -> "DataFrame":
         """Return the rows of ``probes.csv``, with the columns system, probe, value and unit."""

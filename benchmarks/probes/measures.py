@@ -22,7 +22,7 @@ Powers = NDArray[np.float64]
 
 #: A share or gain below this is too faint for a change in it to count, as pumping or with level.
 FAINT_DB = -40.0
-_FRONT = ("L", "C", "R")
+FRONT = ("L", "C", "R")
 _SILENT = 1e-6  # of a sound's power at the input
 _BEFORE, _AFTER = samples(0.05), samples(0.2)  # a sound is measured with its smear and its tail
 # Sixths of an octave from 20 Hz. Even edges give each band as many lines of the left noise as of the right.
@@ -46,7 +46,7 @@ def _energies(audio: Audio) -> Powers:
     return np.asarray(np.einsum("cn,cn->c", audio.samples, audio.samples, dtype=np.float64))
 
 
-def _lines(audio: Audio, window: ArrayLike = 1.0) -> Powers:
+def _lines(audio: Audio, window: Samples | float = 1.0) -> Powers:
     """Return the power of each channel of one second at each whole frequency in Hz."""
     return np.abs(np.fft.rfft(audio.samples.astype(np.float64) * window)) ** 2
 
@@ -80,7 +80,7 @@ class Pass:
     @property
     def around(self) -> NDArray[np.bool_]:
         """Which channels are around the listener."""
-        return self.mains & ~self.rows(_FRONT)
+        return self.mains & ~self.rows(FRONT)
 
     def span(self, part: str, first: int, last: int) -> tuple[Audio, Audio]:
         """Return the input and the output between two times, in samples from the start of a sound."""
@@ -126,7 +126,7 @@ def _direction_deg(played: Pass, gains: Powers) -> float:
     L, C and R make one image, along the sum of their amplitudes, which is the tangent law for a pair. That
     image and the other loudspeakers are then summed by energy, so that a faint leak moves the sound little.
     """
-    speakers, front = played.output.layout.speakers, played.rows(_FRONT)
+    speakers, front = played.output.layout.speakers, played.rows(FRONT)
     azimuths, elevations = np.radians([(s.azimuth_deg, s.elevation_deg) for s in speakers]).T
     directions = np.exp(1j * azimuths) * np.cos(elevations)
     image = np.exp(1j * np.angle((np.sqrt(gains) * directions)[front].sum()))

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from benchmarks.probes.measures import level_changes, measured_pass
+from benchmarks.probes.measures import FRONT, level_changes, measured_pass
 from benchmarks.probes.recognition import envelope_delay, require_probe
 from benchmarks.probes.signal import probe_signal
-from immersiveflow.core.audio import RATE, Audio, Source, require_finite
+from immersiveflow.core.alignment import estimate_delay
+from immersiveflow.core.audio import RATE, Audio, Source, load, require_finite
 from immersiveflow.core.resample import resampled
 from reports.datasheet_contents import LABELS, QUIET, Sheet
 
 _BLOCK = 5 * RATE
+_SAME_DELAY = RATE // 1000
 
 
 def _in_memory(output: Source, delay: int) -> Audio:
@@ -20,6 +22,28 @@ def _in_memory(output: Source, delay: int) -> Audio:
         block[:] = output.read(start + delay, start + delay + block.shape[1])
         require_finite(block, output.layout, RATE, start, "Its output")
     return Audio(samples, RATE, output.layout)
+
+
+def _front_delay(output: Audio) -> float | None:
+    """Return by how many samples the dry centred sounds are late in L, C and R, if their waveform shows it."""
+    probe = probe_signal()
+    span = probe.loud, probe.loud + probe.parts["centred noise"][1]
+    dry = load(output, *span)
+    dry.samples[~np.isin(dry.layout.names, FRONT)] = 0
+    return estimate_delay(load(probe.audio, *span), dry)
+
+
+def _aligned(output: Source, delay: float | None) -> tuple[Audio, float, bool]:
+    """Return an output in time with the signal, its latency in samples, and whether the waveform gave that.
+
+    Loud surrounds with a delay of their own can mislead a search of the fold-down, so the fronts decide.
+    """
+    latency = envelope_delay(output) if delay is None else delay
+    audio = _in_memory(output, round(latency) if delay is None else 0)
+    front = _front_delay(audio)
+    if front is None or (delay is not None and abs(front) < _SAME_DELAY):
+        return audio, latency, delay is not None
+    return load(audio, round(front), round(front) + audio.frames), latency + front, True
 
 
 def measure(output: Source, delay: float | None = 0) -> Sheet:
@@ -45,14 +69,13 @@ def measure(output: Source, delay: float | None = 0) -> Sheet:
     >>> sheet.values["dry_leak_db"], sheet.values["pumping_db"]
     (-100.0, 0.0)
     """
-    probe, output = probe_signal(), resampled(output)
-    remaining = envelope_delay(output) if delay is None else 0
-    audio = _in_memory(output, remaining)
+    probe = probe_signal()
+    audio, latency, keeps_waveform = _aligned(resampled(output), delay)
     require_probe(audio)
     quiet, loud = (measured_pass(audio, start) for start in (probe.quiet, probe.loud))
     found = loud.values | level_changes(loud.values, quiet.values)
-    found["latency_ms"] = 1000 * (delay or remaining) / RATE
+    found["latency_ms"] = 1000 * latency / RATE
     values = {name: found[name] for name in LABELS if name in found}
     values |= {QUIET + name: quiet.values[name] for name in LABELS if name in quiet.values}
     rounded = {name: round(value, 3) + 0.0 for name, value in values.items()}  # the sum is never -0.0
-    return Sheet(rounded, loud.curves, audio.layout.name, keeps_waveform=delay is not None)
+    return Sheet(rounded, loud.curves, audio.layout.name, keeps_waveform)
