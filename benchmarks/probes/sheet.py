@@ -25,7 +25,7 @@ def _in_memory(output: Source, delay: int) -> Audio:
 
 
 def _front_delay(output: Audio) -> float | None:
-    """Return by how many samples the dry centred sounds are late in L, C and R, if their waveform shows it."""
+    """Return by how many samples the dry centred sounds are late in L, C and R, if the waveform shows it."""
     probe = probe_signal()
     span = probe.loud, probe.loud + probe.parts["centred noise"][1]
     dry = load(output, *span)

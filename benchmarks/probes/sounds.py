@@ -40,7 +40,8 @@ def _times(seconds: float) -> Wave:
 def faded(wave: Wave, fade_s: float = 0.02) -> Wave:
     """Return a sound with a raised-cosine fade at each end."""
     ramp = np.sin(np.linspace(0, np.pi / 2, samples(fade_s))) ** 2
-    return wave * np.concatenate([ramp, np.ones(wave.shape[-1] - 2 * len(ramp)), ramp[::-1]])
+    gains: Wave = np.concatenate([ramp, np.ones(wave.shape[-1] - 2 * len(ramp)), ramp[::-1]])
+    return wave * gains
 
 
 def panned(wave: Wave, angle_deg: float) -> Wave:
@@ -63,7 +64,7 @@ def _sine(cycles: Wave) -> Wave:
 def _glide(targets: Sequence[float], count: int) -> Wave:
     """Return ``count`` values that rest on each target in turn and slide between them."""
     knots = (np.arange(len(targets))[:, None] + [0.15, 0.85]).ravel() / len(targets)
-    return np.interp(np.linspace(0, 1, count), knots, np.repeat(targets, 2))
+    return np.asarray(np.interp(np.linspace(0, 1, count), knots, np.repeat(targets, 2)))
 
 
 def voice(pitches_hz: Sequence[float], vowels: str, seconds: float, vibrato: float = 0.015) -> Wave:
@@ -72,12 +73,13 @@ def voice(pitches_hz: Sequence[float], vowels: str, seconds: float, vibrato: flo
     control = times[::_CONTROL_STEP]
     pitch = _glide(pitches_hz, len(control)) * (1 + vibrato * np.sin(2 * np.pi * 5.5 * control))
     tracks = [_glide(track, len(control)) for track in zip(*map(_VOWELS.__getitem__, vowels), strict=True)]
+    tracks.append(np.full(len(control), _FOURTH_FORMANT_HZ, float))
     cycles = np.cumsum(np.interp(times, control, pitch)) / RATE
     wave = np.zeros(len(times))
     for number in range(1, int(6000 / max(pitches_hz))):
         hz = number * pitch
         response = np.ones(len(control), complex) / number
-        for centre, width in zip((*tracks, _FOURTH_FORMANT_HZ), _FORMANT_WIDTHS_HZ, strict=True):
+        for centre, width in zip(tracks, _FORMANT_WIDTHS_HZ, strict=True):
             response *= centre**2 / (centre**2 - hz**2 + 1j * hz * width)
         wave += np.interp(times, control, np.abs(response)) * _sine(number * cycles + number**2 / 17)
     return faded(wave / wave.std(), 0.04)
