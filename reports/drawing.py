@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-from fontTools import subset  # type: ignore[import-untyped]
+from fontTools import subset
 from matplotlib import font_manager
 
 _STYLE: dict[Any, Any] = {"text.parse_math": False, "font.size": 7, "pdf.fonttype": 42}
