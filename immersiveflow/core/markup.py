@@ -1,15 +1,11 @@
-"""Keeping users' text as text in CSV, Markdown, LaTeX and HTML."""
+"""Keeping users' text as text in Markdown, LaTeX and HTML."""
 
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -31,21 +27,6 @@ _LATEX = str.maketrans(
         "\N{POP DIRECTIONAL ISOLATE}": "",
     }
 )
-
-
-def _csv_field(value: object) -> object:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
-        return "'" + value
-    return value
-
-
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A CSV file's text. None is empty, and text that a spreadsheet would run gets a leading apostrophe."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_csv_field, row) for row in (header, *rows))
-    return text.getvalue()
 
 
 def isolated(text: str) -> str:
