@@ -14,6 +14,7 @@ from benchmarks.registry.systems import OwnSystems
 from benchmarks.run.one_song import Output, outputs_for
 from benchmarks.settings import Settings
 from immersiveflow.core import __version__
+from immersiveflow.core.audio import RATE
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import SHORT, code_digest, core_digest, digest, library_versions
@@ -23,6 +24,7 @@ from reports.datasheet_contents import FILE_NAMES, PAGE, TITLE, DataSheets, Shee
 
 #: What the signal's render is called in a system's folder.
 NAME = "probe"
+_SONG_TOO_SHORT = re.compile(r", so it lacks .* Render the whole song\.")
 _SONG_ADVICE = re.compile(r"(; or write|\. Write|\. Render) [\w ]+ `bench export`.*")
 _PROBE_ADVICE = (
     f". Write the signal with `bench probe --export {NAME}.wav`, render it to surround, and save the render "
@@ -32,7 +34,8 @@ _PROBE_ADVICE = (
 
 def _reworded(message: str) -> str:
     """Return a message about a song's render with the advice that suits the probe signal."""
-    return _SONG_ADVICE.sub(_PROBE_ADVICE, message).replace("whole song", "whole signal")
+    whole = f". Render all {probe_signal().audio.frames / RATE:.0f} s of the probe signal."
+    return _SONG_ADVICE.sub(_PROBE_ADVICE, _SONG_TOO_SHORT.sub(whole, message))
 
 
 def _require_ours(folder: Path) -> None:

@@ -61,6 +61,11 @@ def test_functions_run_directly_and_a_wrong_output_costs_only_its_own_sheet():
     assert [path.name for path in Path().iterdir()] == ["cache"]
 
 
+def test_a_short_output_is_told_the_signals_length():
+    found = probe({"short": lambda stereo, rate: np.tile(stereo[:, : 3 * rate], (3, 1))})
+    assert found.problems["short"].endswith("Render all 60 s of the probe signal.")
+
+
 def test_an_earlier_sheet_is_kept_and_a_failure_writes_nothing():
     probe("stereo", "sheets")
     Path("sheets/probes.md").write_text("edited", encoding="utf-8")
