@@ -65,9 +65,9 @@ def as_pair(
     return checked(ours, "The reference"), ready
 
 
-def by_channel(values: Sequence[float], audio: AudioLike) -> Any:
+def by_channel(values: Sequence[Any], audio: AudioLike) -> Any:
     """Return one value for each channel of ``audio`` as an array, or a float if ``audio`` is flat."""
-    return float(values[0]) if getattr(audio, "ndim", 2) == 1 else np.array(values)
+    return values[0] if getattr(audio, "ndim", 2) == 1 else np.array(values)
 
 
 def _unequal_lengths(reference: Source, estimate: Source) -> InputError:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.metrics import tiles
-from benchmarks.metrics.fold_down import DOWNMIX_SNR, downmix_gains
+from benchmarks.metrics.fold_down import DOWNMIX_SNR
 from benchmarks.metrics.inputs import as_pair, checked, checked_estimate
 from benchmarks.metrics.spatial import LFE_LEAK, Spatial, errors
 from benchmarks.metrics.spatial.scene import EDGES_HZ, IACC_HZ, Scene, cross_power
@@ -150,8 +150,7 @@ def _levels_db(scene: Scene, range_hz: tuple[int, int]) -> Floats:
 
 def _colouration_db(scene: Scene, stereo_bands: Floats) -> float | None:
     """Return the standard deviation of the fold-down's gain over the bands up to 16 kHz."""
-    gains = downmix_gains(scene.layout)
-    folded = np.einsum("oc,bcd,od->b", gains, scene.cross.sum(axis=0), gains)
+    folded = scene.folded_power
     kept = (stereo_bands > ACTIVE * stereo_bands.max()) & (EDGES_HZ[1:] <= 16_000)
     if not kept.any():
         return None

@@ -5,7 +5,8 @@ from benchmarks.metrics.profile import Profile, profile
 from benchmarks.metrics.spatial import errors
 from benchmarks.metrics.spatial.scene import IACC_HZ, Scene
 from benchmarks.metrics.stem_shares import stem_powers
-from immersiveflow.core.audio import RATE, Audio
+from immersiveflow.core.audio import RATE, Audio, load
+from immersiveflow.core.downmix import folded
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import LAYOUTS, MONO, STEREO, SURROUND_714
 from tests.signals import noise, tone
@@ -42,7 +43,7 @@ def test_plain_stereo_in_closed_form():
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize("layout", ["5.1.4", "7.1.4"])
+@pytest.mark.parametrize("layout", ["5.1.4", "9.1.6"])
 def test_shares_and_the_lfe_in_closed_form(layout):
     lfe = 0.05 * (tone(50, 2) + tone(500, 2))
     found = values(feeds(LAYOUTS[layout], L=A, R=B, Lss=-A, Rtf=C, LFE=lfe))
@@ -81,6 +82,13 @@ def test_silence_passes_no_fold_down_check_and_every_quantity_has_a_row():
     assert statuses == {"silent_reference", "undefined"}
     with pytest.raises(InputError, match="needs the stereo input"):
         profile(feeds(), feeds())
+
+
+def test_a_render_that_was_folded_to_another_layout_keeps_its_own_fold_down():
+    rendered = feeds(Lss=2**0.5 * A, R=B)
+    samples = load(folded(rendered, LAYOUTS["5.1"])).samples
+    found = values(Audio(samples, RATE, LAYOUTS["5.1"], before_folding=rendered))
+    assert [found["downmix_snr_db"], found["gain_db"]] == pytest.approx([120, 0], abs=1e-3)
 
 
 def test_each_stem_is_found_where_it_was_put_whatever_the_gains():

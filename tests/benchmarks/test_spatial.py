@@ -6,7 +6,7 @@ import pytest
 from baselines.controls import DESCRIPTIONS, controlled
 from benchmarks.demo import STEMS
 from benchmarks.faults import PERFECT, fault_values
-from benchmarks.metrics.spatial import Spatial, balance_error, placement
+from benchmarks.metrics.spatial import Spatial, balance_error, placement, renderer_digest
 from benchmarks.mixer.mix import open_stems
 from benchmarks.mixer.scene import scene
 from benchmarks.run import run
@@ -15,7 +15,7 @@ from benchmarks.single import score
 from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import STEREO, SURROUND_51, SURROUND_714
+from immersiveflow.core.layout import LAYOUTS, STEREO, SURROUND_51, SURROUND_714
 from immersiveflow.core.resample import resampled
 from listening_test.binaural import binaural
 from tests.signals import changed, level_db, noise, only, tone
@@ -159,6 +159,27 @@ def test_silence_is_finite_and_marked():
         found = [value for value in found if value.status != "undefined"]
         assert {value.status for value in found} == {status}
         assert np.isfinite([value.value for value in found]).all()
+
+
+def test_sound_in_a_speaker_that_the_reference_leaves_silent_is_an_error_that_counts():
+    found = Spatial().score(feeds(L=A), [feeds(L=A, Ltf=B)])[0][SURROUND_714.index("Ltf")]
+    assert (found.value, found.status) == (pytest.approx(37, abs=0.1), "ok")
+
+
+def test_the_fingerprint_follows_the_kemar_file(monkeypatch, tmp_path):
+    (tmp_path / "other.sofa").write_bytes(b"another head")
+    before = Spatial().fingerprint()
+    monkeypatch.setattr("benchmarks.metrics.spatial.KEMAR", tmp_path / "other.sofa")
+    monkeypatch.setattr("benchmarks.metrics.spatial.renderer_digest", renderer_digest.__wrapped__)
+    assert Spatial().fingerprint() != before
+
+
+@pytest.mark.parametrize("layout", ["5.1", "7.1.2", "9.1.6"])
+def test_any_layout_has_its_own_speakers_and_angles(layout):
+    surround = {"5.1": 110, "7.1.2": 90, "9.1.6": 90}[layout]
+    found = values(*(only(name, A[:RATE], LAYOUTS[layout]) for name in ("C", "Lss")))
+    assert list(found)[: len(LAYOUTS[layout])] == list(LAYOUTS[layout].names)
+    assert [found["direction_error_deg"], found["balance_error"]] == pytest.approx([surround, 1], abs=0.01)
 
 
 def test_score_takes_any_surround_layout_and_length_and_skips_stereo():

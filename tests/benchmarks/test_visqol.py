@@ -9,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import correlate, freqz_sos, sosfilt
 
+from benchmarks.metrics import visqol as metric
 from benchmarks.metrics.visqol import Visqol
 from benchmarks.metrics.visqol.filterbank import spectrogram_db
 from benchmarks.metrics.visqol.lag import LagFinder, _envelope
 from benchmarks.metrics.visqol.pair import Reference, visqol
 from immersiveflow.core.errors import InputError
+from immersiveflow.core.layout import STEREO
+from immersiveflow.core.routing import placed
 from tests.benchmarks.visqol_pairs import PAIRS, music, wet
 from tests.signals import changed, noise
 
@@ -47,21 +50,20 @@ def test_the_filterbank_equals_slaneys_biquads():
         sections = [[1, -p * (np.cos(w) + s * np.sin(w)), 0, 1, -2 * p * np.cos(w), p * p] for s in slopes]
         output = sosfilt(sections, signal * np.hanning(3840)) / abs(freqz_sos(sections, [w])[1][0])
         expected.append(5 * np.log10(np.mean(output**2)))
-    assert spectrogram_db(signal, 0, 1)[:, 0] == pytest.approx(expected, abs=1e-4)
+    assert spectrogram_db(signal, 0, 1)[0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_scores_do_not_depend_on_the_number_of_lanes(tmp_path, monkeypatch):
-    np.save("signal.npy", music(0.2).astype(np.float32))
+    np.save("pair.npy", wet(1.5))
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     code = (
         "import numba, numpy; from llvmlite import binding; features = binding.get_host_cpu_features;"
         "binding.get_host_cpu_features = lambda: {'avx512f': not features().get('avx512f')};"
         "import benchmarks.metrics.visqol.lanes; binding.get_host_cpu_features = features;"
-        "from benchmarks.metrics.visqol.filterbank import spectrogram_db;"
-        "numpy.save('other.npy', spectrogram_db(numpy.load('signal.npy'), 0, 5))"
+        "from benchmarks.metrics.visqol.pair import visqol; print(visqol(*numpy.load('pair.npy')))"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
-    assert np.array_equal(np.load("other.npy"), spectrogram_db(np.load("signal.npy"), 0, 5))
+    done = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+    assert float(done.stdout) == visqol(*wet(1.5))
 
 
 @given(st.integers(0, 10**6), st.integers(2000, 9000), st.sampled_from([0, -0.3, 0.3]), st.integers(1, 2))
@@ -107,3 +109,16 @@ def test_silence_is_marked_and_keeps_its_raw_score():
     values = Visqol().score(reference, [estimate])[0][:4]
     assert [v.status for v in values] == ["silent_reference", "silent_output", "silent_reference", "ok"]
     assert [v.value for v in values] == pytest.approx([CEILING, 1, CEILING, CEILING])
+
+
+def test_intervals_end_at_the_score_of_a_perfect_copy():
+    assert Visqol.quantities[0].highest == pytest.approx(visqol(music(1), music(1)), abs=1e-6)
+
+
+def test_a_long_lazy_source_gives_what_its_arrays_give(monkeypatch):
+    monkeypatch.setattr(metric, "_FRAMES_IN_MEMORY", 0)
+    pair = noise(11, layout=STEREO), noise(11, seed=1, layout=STEREO)
+    pair[1].samples[:] += pair[0].samples
+    reference, estimate = (placed(audio, STEREO, gain=-1) for audio in pair)
+    [values] = Visqol(threads=2).score(reference, [estimate])
+    assert [value.value for value in values] == pytest.approx(metric.visqol(*pair), abs=1e-6)

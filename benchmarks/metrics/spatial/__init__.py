@@ -10,7 +10,9 @@ docs/metrics.md has each formula.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,6 @@ from benchmarks.metrics.spatial.scene import Scene
 from immersiveflow.core.arrays import AudioLike
 from immersiveflow.core.audio import RATE, Audio, Source, blocks
 from immersiveflow.core.digest import SHORT, code_digest, digest, file_digest
-from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import STEREO, Layout
 from immersiveflow.core.metric import Quantity, Value, silence_status
@@ -43,9 +44,11 @@ def renderer_digest(*more: str) -> str:
     return digest(code, file_digest(KEMAR))[:SHORT]
 
 
+@dataclass(frozen=True)
 class Spatial:
-    """The spatial values as a `ClipMetric`."""
+    """The spatial values as a `ClipMetric`. It analyses ``threads`` signals at once."""
 
+    threads: int = 1
     quantities = (
         Quantity("energy_error_db", "Energy error, dB", False, lowest=0),
         Quantity("placement", "Placement", True, _SCENE, lowest=-1, highest=1),
@@ -72,9 +75,13 @@ class Spatial:
         _require_surround(reference.layout)
         estimates = [checked_estimate(reference, estimate) for estimate in estimates]
         reference = checked(reference, "The reference")
-        ours = Scene.of(reference, reference.frames)
-        stereo = Audio(np.concatenate(list(blocks(downmix(reference))), axis=1), RATE, STEREO)
-        return [_values(ours, Scene.of(estimate, reference.frames, stereo)) for estimate in estimates]
+        gains = fold_down.downmix_gains(reference.layout)
+        stereo = Audio(np.concatenate([gains @ block for block in blocks(reference)], axis=1), RATE, STEREO)
+        analyse = partial(Scene.of, frames=reference.frames, stereo=stereo)
+        with ThreadPoolExecutor(self.threads) as pool:
+            scenes = (pool.map if self.threads > 1 else map)(analyse, [reference, *estimates])
+            ours = next(scenes)
+            return [_values(ours, theirs) for theirs in scenes]
 
 
 def _require_surround(layout: Layout) -> None:

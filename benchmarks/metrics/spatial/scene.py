@@ -84,6 +84,8 @@ class Scene:
         ``(speakers,)``: each speaker's mean power, less any DC offset.
     fold_down
         How its fold-down compares with the stereo that was given, if any was.
+    folded_power
+        ``(bands,)``: the power of its fold-down.
     """
 
     layout: Layout
@@ -93,6 +95,7 @@ class Scene:
     groups: Floats
     variance: Floats
     fold_down: FoldDown
+    folded_power: Floats
 
     @classmethod
     def of(
@@ -121,7 +124,14 @@ class Scene:
                 folded = downmix_gains(layout) @ feeds[:, HOP : HOP + length]
                 fold_down.add(stereo.read(start, start + length), folded)
         cross, ear_power, interaural, groups = map(np.concatenate, zip(*parts, strict=True))
-        return cls(layout, cross, ear_power, interaural, groups, variance, fold_down)
+        gains = downmix_gains(layout)
+        folded_power = np.einsum("oc,bcd,od->b", gains, cross.sum(axis=0), gains)
+        if rendered := getattr(
+            source, "before_folding", None
+        ):  # folding to another layout alters the downmix
+            own = cls.of(rendered, frames, stereo, iacc_only=True)
+            fold_down, folded_power = own.fold_down, own.folded_power
+        return cls(layout, cross, ear_power, interaural, groups, variance, fold_down, folded_power)
 
     @property
     def power(self) -> Floats:

@@ -14,6 +14,7 @@ Spectra = NDArray[np.complex64]
 
 # SciPy's FFT is twice as fast on many rows as on one, so a long row is folded into a matrix this wide.
 _FOLD = 512
+_TWIDDLE_ROWS = 1024  # a table for all the rows of a whole song would be as large as the song
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -42,19 +43,25 @@ def _envelope(signal: Samples, out: Samples) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=4)
-def _twiddles(size: int) -> tuple[Spectra, Spectra]:
-    forward = np.empty((size // _FOLD // 2 + 1, _FOLD), np.complex64)
-    for row in range(len(forward)):  # all at once, a long signal's would take five times the memory
-        forward[row] = np.exp(-2j * np.pi * (row * np.arange(_FOLD) / size))
-    return forward, forward.conj()
+def _twiddles(size: int, sign: int) -> Spectra:
+    rows = np.arange(min(size // _FOLD // 2 + 1, _TWIDDLE_ROWS))
+    return np.asarray(np.exp(sign * 2j * np.pi / size * np.outer(rows, np.arange(_FOLD))), np.complex64)
+
+
+def _twiddle(spectra: Spectra, size: int, sign: int) -> None:
+    for first in range(0, spectra.shape[1], _TWIDDLE_ROWS):
+        part = spectra[:, first : first + _TWIDDLE_ROWS]
+        part *= _twiddles(size, sign)[: part.shape[1]]
+        if first:
+            part *= np.exp(sign * 2j * np.pi / size * first * np.arange(_FOLD)).astype(np.complex64)
 
 
 def _transform(rows: Samples, folded: bool) -> Spectra:
-    """Fourier transforms of real rows. Folded ones have their bins in an order that `_inverse` undoes."""
+    """Transform real rows. Folded ones have their bins in an order that `_inverse` undoes."""
     if not folded:
         return fft.rfft(rows)
     spectra = fft.rfft(rows.reshape(len(rows), -1, _FOLD), axis=1)
-    spectra *= _twiddles(rows.shape[1])[0]
+    _twiddle(spectra, rows.shape[1], -1)
     return fft.fft(spectra, overwrite_x=True)
 
 
@@ -62,7 +69,7 @@ def _inverse(spectra: Spectra, size: int, folded: bool) -> Samples:
     if not folded:
         return fft.irfft(spectra, size)
     spectra = fft.ifft(spectra, overwrite_x=True)
-    spectra *= _twiddles(size)[1]
+    _twiddle(spectra, size, 1)
     return fft.irfft(spectra, size // _FOLD, axis=1).reshape(len(spectra), size)
 
 
@@ -84,20 +91,20 @@ class LagFinder:
         self._analyses: dict[int, tuple[Spectra, NDArray[np.float64]]] = {}
 
     def lags(self, signals: dict[int, Samples]) -> dict[int, int]:
-        """By how many samples to delay each signal, keyed by the index of its reference.
+        """Return by how many samples to delay each signal, keyed by the index of its reference.
 
         As in Google's code, the most negative lag wins a tie, and one beyond half the reference is zero.
         """
         longest = max(map(len, [*self._references, *signals.values()]))
         lags: dict[int, int] = {}
-        for padding in (longest // 4, longest):
+        for padding in (longest // 8, longest):
             open_rows = {row: signal for row, signal in signals.items() if row not in lags}
             if open_rows:
                 lags |= self._certain_lags(open_rows, longest, longest + padding)
         return {row: lag if abs(lag) <= len(self._references[row]) / 2 else 0 for row, lag in lags.items()}
 
     def _certain_lags(self, signals: dict[int, Samples], longest: int, at_least: int) -> dict[int, int]:
-        """The lags that a circular correlation of this size settles; twice ``longest`` settles all.
+        """Return the lags that a circular correlation of this size settles; twice ``longest`` settles all.
 
         In a shorter one, each far lag shares its place with another. Envelopes are all but non-negative,
         so the shared value bounds both, and a near lag that beats every such bound is the true maximum.

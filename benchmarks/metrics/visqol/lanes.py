@@ -1,14 +1,20 @@
 """A float32 SIMD vector type for Numba, whose own vectoriser keeps a recursive filter's state in memory.
 
-Each lane is computed alike, so results do not depend on the number of lanes.
+Vectors have the four operators of arithmetic. Each lane is computed alike,
+so results do not depend on the number of lanes.
 """
 
+import math
+import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from immersiveflow.core.audio import Samples
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -29,12 +35,12 @@ _lanes = _LanesType("lanes")
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
+    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The ``index``-th vector of a contiguous float32 array."""
+    """Return the vector that starts at a flat ``index`` of a contiguous float32 array."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=4)
@@ -44,7 +50,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Set the ``index``-th vector of a contiguous float32 array."""
+    """Set the vector that starts at a flat ``index`` of a contiguous float32 array."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
@@ -54,7 +60,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """One value in every lane."""
+    """Return one value in every lane."""
 
     def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
         first = builder.insert_element(_VECTOR(None), args[0], ir.IntType(32)(0))
@@ -63,26 +69,38 @@ def splat(_: Any, value: Any) -> Any:
     return _lanes(types.float32), generate
 
 
-@intrinsic
-def add(_: Any, a: Any, b: Any) -> Any:
-    """``a + b``."""
-    return _lanes(_lanes, _lanes), lambda _context, builder, _, args: builder.fadd(*args)
+def _define(symbol: Any, instruction: str) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(symbol, _lanes, _lanes)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
 
 
-@intrinsic
-def multiply(_: Any, a: Any, b: Any) -> Any:
-    """``a * b``."""
-    return _lanes(_lanes, _lanes), lambda _context, builder, _, args: builder.fmul(*args)
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _calling(name: str) -> Any:
+    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(args))
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{LANES}f32"), args)
+
+    return generate
 
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """``a * b + c``, fused where the processor can."""
+    """Return ``a * b + c``, fused where the processor can."""
+    return _lanes(_lanes, _lanes, _lanes), _calling("llvm.fmuladd")
 
-    def generate(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), args
-        )
 
-    return _lanes(_lanes, _lanes, _lanes), generate
+@intrinsic
+def square_root(_: Any, a: Any) -> Any:
+    """Return the square root of each lane."""
+    return _lanes(_lanes), _calling("llvm.sqrt")
+
+
+def aligned(shape: tuple[int, ...]) -> Samples:
+    """Return an empty float32 array that starts on a cache line, from which vectors load twice as fast."""
+    memory = np.empty(math.prod(shape) + 16, dtype=np.float32)
+    return memory[-memory.__array_interface__["data"][0] % 64 // 4 :][: len(memory) - 16].reshape(shape)

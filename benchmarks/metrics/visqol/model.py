@@ -29,7 +29,7 @@ def _model() -> tuple[float, float, NDArray[np.float64], NDArray[np.float64]]:
 
 
 def predict_mos(band_similarity: NDArray[np.float64]) -> float:
-    """The score, from 1 to 5, of 32 similarities with the lowest band first."""
+    """Return the score, from 1 to 5, of 32 similarities with the lowest band first."""
     if band_similarity.mean() < _UNRELATED:
         return 1.0
     gamma, bias, weights, vectors = _model()

@@ -1,125 +1,119 @@
 """The neurogram similarity index (NSIM) between patches of two spectrograms.
 
-It stays in float64: levels squared reach 2000, where float32's rounding rivals the index's constants.
+A *column* holds what NSIM needs of one frame, for every band: the nine cells around it, less their weighted
+mean and times the root of their weights, and then that mean and their deviation. A covariance is a dot
+product of two columns. Taking the means out first is what makes float32 accurate enough.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Levels = NDArray[np.float64]
+from benchmarks.metrics.visqol.filterbank import BANDS
+from benchmarks.metrics.visqol.lanes import LANES, aligned, load, multiply_add, splat, square_root, store
+from immersiveflow.core.audio import Samples
 
-_FLOOR_DB = -45.0
-_RANGE_DB = 45.0
+#: ``(frames, BANDS)``, in ViSQOL's decibels.
+Levels = Samples
+#: ``(frames, BANDS + 2)``: levels above their floor, with the lowest and highest band repeated.
+Cells = Samples
+#: ``(groups of bands, frames, _PARTS, LANES)``.
+Columns = Samples
+
+_FLOOR_DB, _RANGE_DB = np.float32(-45), np.float32(45)
 _CENTRE, _EDGE, _CORNER = 0.619485845753726, 0.0838251475442633, 0.0113033910173052
+_WEIGHTS = np.float32([_CORNER, _EDGE, _CORNER, _EDGE, _CENTRE, _EDGE, _CORNER, _EDGE, _CORNER])
+_ROOTS = np.sqrt(_WEIGHTS)
 _C1, _C3 = 1e-4, 4.5e-4
-_FIRST, _INNER, _LAST = range(3)
+_MEAN, _DEVIATION, _PARTS = 9, 10, 11
+_ROW, _COLUMN = BANDS + 2, _PARTS * LANES
 
 
-class Image(NamedTuple):
-    """A spectrogram with its 3 x 3 local statistics.
-
-    Attributes
-    ----------
-    cells
-        ``(bands, frames)``.
-    mean, deviation
-        ``(3, bands, frames)``: a patch repeats its own edge, so a frame has other statistics as a patch's
-        first, inner or last column.
-    """
-
-    cells: Levels
-    mean: Levels
-    deviation: Levels
-
-
-@njit(inline="always")
-def _neighbours(band: int, bands: int, position: int) -> tuple[int, int, int, int]:
-    return max(band - 1, 0), min(band + 1, bands - 1), int(position != _FIRST), int(position != _LAST)
+@njit(cache=True, nogil=True, fastmath=True)
+def _raise_to_floors(levels: Levels, other: Levels, cells: Cells) -> float:
+    """Write the levels raised to the floors that they share with another spectrogram; return the lowest."""
+    lowest = np.float32(1e30)
+    for frame in range(len(levels)):
+        floor = _FLOOR_DB
+        if frame < len(other):
+            for band in range(BANDS):
+                floor = max(floor, max(levels[frame, band], other[frame, band]) - _RANGE_DB)
+        for band in range(BANDS):
+            cells[frame, band + 1] = max(levels[frame, band], floor)
+            lowest = min(lowest, max(levels[frame, band], floor))
+        cells[frame, 0], cells[frame, BANDS + 1] = cells[frame, 1], cells[frame, BANDS]
+    return float(lowest)
 
 
-@njit(inline="always")
-def _terms(cells: Levels, band: int, frame: int, position: int) -> tuple[float, ...]:
-    below, above, back, ahead = _neighbours(band, len(cells), position)
-    left, right = max(frame - back, 0), min(frame + ahead, cells.shape[1] - 1)
-    return (
-        *(cells[below, left], cells[below, frame], cells[below, right]),
-        *(cells[band, left], cells[band, frame], cells[band, right]),
-        *(cells[above, left], cells[above, frame], cells[above, right]),
-    )
-
-
-_WEIGHTS = (_CORNER, _EDGE, _CORNER, _EDGE, _CENTRE, _EDGE, _CORNER, _EDGE, _CORNER)
+def floored(reference: Levels, degraded: Levels, padding: int = 0) -> tuple[Cells, Cells]:
+    """Raise two spectrograms to their joint floors, measure them from the lowest, and pad them with zeros."""
+    ours, theirs = (np.zeros((len(each) + padding, _ROW), np.float32) for each in (reference, degraded))
+    lowest = min(_raise_to_floors(reference, degraded, ours), _raise_to_floors(degraded, reference, theirs))
+    ours[: len(reference)] -= lowest
+    theirs[: len(degraded)] -= lowest
+    return ours, theirs
 
 
 @njit(cache=True, nogil=True)
-def _statistics(cells: Levels, means: Levels, deviations: Levels) -> None:
-    for position in range(3):
-        for band in range(cells.shape[0]):
-            for frame in range(cells.shape[1]):
-                terms = _terms(cells, band, frame, position)
-                mean = variance = 0.0
-                for tap in range(9):
-                    mean += _WEIGHTS[tap] * terms[tap]
-                for tap in range(9):
-                    variance += _WEIGHTS[tap] * (terms[tap] - mean) ** 2
-                means[position, band, frame], deviations[position, band, frame] = mean, np.sqrt(variance)
+def _fill(cells: Cells, back: int, ahead: int, columns: Columns) -> None:
+    for frame in range(len(cells)):
+        rows = (max(frame - back, 0), frame, min(frame + ahead, len(cells) - 1))
+        for band in range(0, BANDS, LANES):
+            centre, excess, variance = load(cells, frame * _ROW + band + 1), splat(0), splat(0)
+            for tap in range(9):
+                step = load(cells, rows[tap // 3] * _ROW + band + tap % 3) - centre
+                excess = multiply_add(splat(_WEIGHTS[tap]), step, excess)
+            at = (band // LANES * len(cells) + frame) * _COLUMN
+            for tap in range(9):
+                step = load(cells, rows[tap // 3] * _ROW + band + tap % 3) - centre
+                part = splat(_ROOTS[tap]) * (step - excess)
+                store(columns, at + tap * LANES, part)
+                variance = multiply_add(part, part, variance)
+            store(columns, at + _MEAN * LANES, centre + excess)
+            store(columns, at + _DEVIATION * LANES, square_root(variance))
 
 
-def images(reference_db: Levels, degraded_db: Levels, padding: int = 0) -> tuple[Image, Image]:
-    """Two spectrograms raised to their joint floors and measured from the lowest, then padded with zeros."""
-    pair = [np.maximum(levels, _FLOOR_DB) for levels in (reference_db, degraded_db)]
-    shared = [levels[:, : min(reference_db.shape[1], degraded_db.shape[1])] for levels in pair]
-    floor = np.maximum(shared[0], shared[1]).max(axis=0) - _RANGE_DB
-    for levels in shared:
-        np.maximum(levels, floor, out=levels)
-    lowest = min(levels.min() for levels in pair)
+def columns(cells: Cells, back: int = 1, ahead: int = 1) -> Columns:
+    """Return the column of each frame. The edges repeat themselves, as those of a patch do.
 
-    def image(levels: Levels) -> Image:
-        cells = np.zeros((len(levels), levels.shape[1] + padding))
-        cells[:, : levels.shape[1]] = levels - lowest
-        mean, deviation = np.empty((2, 3, *cells.shape))
-        _statistics(cells, mean, deviation)
-        return Image(cells, mean, deviation)
-
-    return image(pair[0]), image(pair[1])
-
-
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-def similarity(reference: Image, start: int, width: int, degraded: Image, first: int, count: int) -> Levels:
-    """Each band's mean NSIM, ``(bands, count)``, of one reference patch against ``count`` degraded ones.
-
-    The reference patch has ``width`` frames from ``start``; the others begin at ``first``, ``first + 1``...
+    With ``back=0`` every frame is taken as a patch's first, and with ``ahead=0`` as its last.
     """
-    bands = len(reference.cells)
-    out = np.zeros((bands, count))
-    for band in range(bands):
-        total = out[band]
-        for column in range(width):
-            position = _FIRST if column == 0 else _LAST if column == width - 1 else _INNER
-            mean = reference.mean[position, band, start + column]
-            deviation = reference.deviation[position, band, start + column]
-            r = _terms(reference.cells, band, start + column, position)
-            c0, c1, c2 = _CORNER * (r[0] - mean), _EDGE * (r[1] - mean), _CORNER * (r[2] - mean)
-            c3, c4, c5 = _EDGE * (r[3] - mean), _CENTRE * (r[4] - mean), _EDGE * (r[5] - mean)
-            c6, c7, c8 = _CORNER * (r[6] - mean), _EDGE * (r[7] - mean), _CORNER * (r[8] - mean)
-            below, above, back, ahead = _neighbours(band, bands, position)
-            low, mid, high = degraded.cells[below], degraded.cells[band], degraded.cells[above]
-            means, deviations = degraded.mean[position, band], degraded.deviation[position, band]
-            for k in range(count):
-                # Unsigned indices spare the test for negative ones, which would stop vectorisation.
-                at = first + column + k
-                left, here, right = np.uintp(at - back), np.uintp(at), np.uintp(at + ahead)
-                covariance = (
-                    (c0 * low[left] + c1 * low[here] + c2 * low[right])
-                    + (c3 * mid[left] + c4 * mid[here] + c5 * mid[right])
-                    + (c6 * high[left] + c7 * high[here] + c8 * high[right])
-                )
-                total[k] += ((2 * mean * means[here] + _C1) * (covariance + _C3)) / (
-                    (mean * mean + _C1 + means[here] * means[here]) * (deviation * deviations[here] + _C3)
-                )
-        for k in range(count):
-            total[k] /= width
+    out = aligned((BANDS // LANES, len(cells), _PARTS, LANES))
+    _fill(cells, back, ahead, out)
+    return out
+
+
+@njit(inline="always")
+def _index(ours: Columns, here: int, theirs: Columns, there: int) -> Any:
+    covariance = splat(_C3)
+    for tap in range(9):
+        covariance = multiply_add(
+            load(ours, here + tap * LANES), load(theirs, there + tap * LANES), covariance
+        )
+    mean, other = load(ours, here + _MEAN * LANES), load(theirs, there + _MEAN * LANES)
+    spread = multiply_add(
+        load(ours, here + _DEVIATION * LANES), load(theirs, there + _DEVIATION * LANES), splat(_C3)
+    )
+    alike = multiply_add(mean + mean, other, splat(_C1))
+    return alike * covariance / (multiply_add(mean, mean, multiply_add(other, other, splat(_C1))) * spread)
+
+
+@njit(cache=True, nogil=True)
+def similarity(
+    patch: Columns, first: Columns, inner: Columns, last: Columns, start: int, count: int
+) -> Samples:
+    """Return each band's mean NSIM, ``(count, BANDS)``, of a patch against those from frame ``start`` on.
+
+    ``first``, ``inner`` and ``last`` are the other spectrogram's columns for each place in a patch.
+    """
+    out, width = np.empty((count, BANDS), np.float32), patch.shape[1]
+    for group in range(len(patch)):
+        here, end = group * width * _COLUMN, (width - 1) * _COLUMN
+        for offset in range(count):
+            there = (group * inner.shape[1] + start + offset) * _COLUMN
+            total = _index(patch, here, first, there) + _index(patch, here + end, last, there + end)
+            for step in range(_COLUMN, end, _COLUMN):
+                total = total + _index(patch, here + step, inner, there + step)
+            store(out, offset * BANDS + group * LANES, total / splat(width))
     return out

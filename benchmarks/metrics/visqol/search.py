@@ -4,31 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.metrics.visqol.nsim import Image, similarity
+from benchmarks.metrics.visqol.nsim import Cells, columns, similarity
 
 PATCH = 30  # frames
 _RADIUS = 60 * PATCH
 
 
 def patch_starts(frames: int) -> range:
-    """The first frame of each reference patch."""
+    """Return the first frame of each reference patch."""
     return range(PATCH // 2 - 1, max(frames - PATCH - 1, PATCH // 2), PATCH)
 
 
-def match(reference: Image, starts: Sequence[int], degraded: Image, frames: int) -> dict[int, int]:
-    """The degraded frame at which each patch, by index, is found. A patch that is better skipped is absent.
+def match(reference: Cells, starts: Sequence[int], degraded: Cells, frames: int) -> dict[int, int]:
+    """Return the degraded frame at which each patch is found, by index. A skipped patch is absent.
 
     ``degraded`` has ``frames`` real frames, and a patch's width of padding.
     """
+    places = columns(degraded, back=0), columns(degraded), columns(degraded, ahead=0)
     everywhere = np.arange(frames, dtype=np.int32)
     came_from = np.zeros((len(starts), frames), dtype=np.int32)
     totals, window = np.zeros(frames), slice(0, frames)
     for patch, start in enumerate(starts):
         previous, lowest = totals, window.start
         window = slice(max(start - _RADIUS, 0), min(start + _RADIUS + 1, frames))
-        scores = similarity(reference, start, PATCH, degraded, window.start, window.stop - window.start)
+        scores = similarity(
+            columns(reference[start : start + PATCH]), *places, window.start, window.stop - window.start
+        )
         totals = np.zeros(frames)
-        totals[window] = scores.mean(axis=0)
+        totals[window] = np.einsum("kb->k", scores, dtype=np.float64)
         if patch == 0:
             came_from[patch, window] = -1
             continue
