@@ -12,7 +12,7 @@ from immersiveflow.core.errors import InputError
 from immersiveflow.core.results import Results
 
 
-def _named_and_own(systems: Any) -> tuple[list[str], dict[str, Any]]:
+def named_and_own(systems: Any) -> tuple[list[str], dict[str, Any]]:
     """Split systems into entries as the command line takes them, and the caller's own objects by name."""
     named: list[str] = []
     own: dict[str, Any] = {}
@@ -78,7 +78,7 @@ def evaluate(
     >>> list(results.to_frame("overall").columns)
     ['system', 'metric', 'channel', 'value', 'ci_low', 'ci_high', 'n', 'status']
     """
-    named, own = (None, {}) if systems is None else _named_and_own(systems)
+    named, own = (None, {}) if systems is None else named_and_own(systems)
     chosen = load_settings(config, data=data, systems=named, metrics=metrics, out=out, **settings)
     if chosen.out is not None:
         return run(chosen, systems=own, listener=listener).results

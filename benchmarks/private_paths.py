@@ -6,6 +6,7 @@ beside them, in ``paths.json``.
 
 import os
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
@@ -48,32 +49,32 @@ def _name(path: str) -> str:
     return PureWindowsPath(path).name  # it takes either kind of slash, whichever system wrote the path
 
 
-def without_paths(results: Results) -> Results:
-    """Return results in which every path is cut to what lies below the folders that the settings name.
-
-    The settings lose their commands, whose arguments may hold anything, and their checkpoints.
-    """
-    settings = dict(results.settings)
-    systems = dict(map(split_system, settings.get("systems", ())))
-    commands, checkpoints = settings.pop("commands", {}), settings.pop("checkpoints", {})
-    places = [*map(settings.get, _FOLDER_SETTINGS), *systems.values(), *checkpoints.values()]
-    places += [
-        path for command in commands.values() for path in (command["argv"][0], *(command["depends"] or ()))
+def path_cutter(settings: Mapping[str, Any]) -> Callable[[str], str]:
+    """Return a function that cuts the paths in a text to what lies below the folders that settings name."""
+    commands = settings.get("commands", {}).values()
+    places = [
+        *map(settings.get, _FOLDER_SETTINGS),
+        *(split_system(entry)[1] for entry in settings.get("systems", ())),
+        *settings.get("checkpoints", {}).values(),
+        *(path for command in commands for path in (command["argv"][0], *(command["depends"] or ()))),
     ]
-    folders = {Path(place).parent for place in places if place} | {
-        Path(c["folder"]) for c in commands.values()
-    }
+    folders = {Path(place).parent for place in places if place} | {Path(c["folder"]) for c in commands}
     folders |= {Cache.default().root.parent, Path.cwd(), Path.home()}
     prefixes = [f"{folder}{os.sep}" for folder in folders if folder.is_absolute() and folder.name]
-    known = re.compile("|".join(map(re.escape, sorted(prefixes, key=len, reverse=True))) or "$^")
+    known = re.compile("|".join(map(re.escape, sorted(prefixes, key=len, reverse=True))))
+    return lambda text: _ANY_FOLDER.sub("", known.sub("", text))
 
-    def cut(text: str) -> str:
-        return _ANY_FOLDER.sub("", known.sub("", text))
 
-    names = {key: _name(settings[key]) for key in _FOLDER_SETTINGS if settings.get(key)}
+def without_paths(results: Results) -> Results:
+    """Return results that can be shared. Their settings lose the commands, which may hold anything."""
+    cut = path_cutter(results.settings)
+    settings = {
+        key: value for key, value in results.settings.items() if key not in ("commands", "checkpoints")
+    }
+    settings |= {key: _name(settings[key]) for key in _FOLDER_SETTINGS if settings.get(key)}
     return replace(
         results,
-        settings=settings | names | {"systems": list(systems)},
+        settings=settings | {"systems": [split_system(entry)[0] for entry in settings.get("systems", ())]},
         renders=tuple(replace(render, path=render.path and _name(render.path)) for render in results.renders),
         problems=tuple(replace(problem, message=cut(problem.message)) for problem in results.problems),
         caveats=tuple(map(cut, results.caveats)),

@@ -69,8 +69,8 @@ def _known_layout(name: object) -> str:
 
 
 def _known_device(name: str) -> str:
-    if not re.fullmatch(r"cpu|cuda(:[0-9]{1,2})?", name):
-        raise ValueError(f"{name!r} is not cpu, cuda or cuda:N")
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,2})?", name):
+        raise ValueError(f"{name!r} is not auto, cpu, cuda or cuda:N")
     return name
 
 
@@ -120,7 +120,7 @@ class Settings(_Strict):
     workers: int | None = None
     scheduler: str | None = None
     weights: Location | None = None
-    device: Annotated[str, AfterValidator(_known_device)] = "cpu"
+    device: Annotated[str, AfterValidator(_known_device)] = "auto"
     precision: Precision = "float32"
     commands: dict[str, CommandSettings] = Field(default_factory=dict)
     checkpoints: dict[str, Location] = Field(default_factory=dict)

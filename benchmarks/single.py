@@ -2,25 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks import pair_scoring
 from benchmarks.execution import Listener, Workers, attempt
-from benchmarks.execution.local import cores
-from benchmarks.metrics.visqol import Visqol
-from benchmarks.registry.metrics import LIGHT_METRICS, Scorer, chosen_metrics, runtime_of
+from benchmarks.registry.metrics import LIGHT_METRICS, chosen_metrics, runtime_of
 from benchmarks.registry.systems import named_system
-from benchmarks.run.clip_metrics import checked_values
-from benchmarks.run.embedding_metrics import score_pair
-from benchmarks.run.embeddings import Excerpt
-from benchmarks.run.render import MAX_MISSING_S
 from benchmarks.run.render_checks import checked_samples
 from benchmarks.settings import Settings, changed, comma_items
 from immersiveflow.core.arrays import AudioLike, as_audio
-from immersiveflow.core.audio import RATE, Audio, Source, load
+from immersiveflow.core.audio import Audio, Source, load
 from immersiveflow.core.audiocache import audio_digest
 from immersiveflow.core.audiofile import (
     AudioFile,
@@ -34,14 +28,11 @@ from immersiveflow.core.digest import SHORT, digest
 from immersiveflow.core.downmix import folded
 from immersiveflow.core.errors import BenchError, InputError
 from immersiveflow.core.layout import STEREO, Layout, Order, find_layout
-from immersiveflow.core.metric import Status, Value
+from immersiveflow.core.metric import Value
 from immersiveflow.core.resample import resampled
-from immersiveflow.core.results import Problem
-from immersiveflow.core.routing import placed
 
 DEFAULT_SYSTEM = "kraft-zoelzer"
 MAX_SCORE_S = 600
-_THREADED_FRAMES = 240 * RATE  # over all of ViSQOL's threads past the second, since memory grows with length
 _UPMIX_TAG = "ImmersiveFlow bench: upmix"
 
 
@@ -59,68 +50,6 @@ def _opened(
             f"`bench run` scores longer songs, in clips."
         )
     return source
-
-
-def _ready(reference: Source, estimate: Source, listener: Listener) -> Audio:
-    """Return an estimate of a surround reference in that reference's layout, and at least as long."""
-    missing_s = (reference.frames - estimate.frames) / RATE
-    if missing_s > MAX_MISSING_S:
-        raise InputError(
-            f"The estimate lasts {estimate.frames / RATE:.2f} s, but the reference lasts "
-            f"{reference.frames / RATE:.2f} s. Cut both to the part that they share."
-        )
-    if abs(missing_s) > 0.1:
-        listener.notice(f"The estimate is {abs(missing_s):.2f} s too {'short' if missing_s > 0 else 'long'}.")
-    own = load(estimate, 0, max(reference.frames, estimate.frames))
-    if set(own.layout.names) <= set(reference.layout.names):
-        return own if own.layout == reference.layout else load(placed(own, reference.layout))
-    listener.notice(
-        f"The estimate is {own.layout.name}, and is folded to {reference.layout.name} by BS.2127."
-    )
-    return replace(load(folded(own, reference.layout)), before_folding=own)
-
-
-def _aligned(stereo: Source, render: Source) -> tuple[Audio, Value]:
-    """Return an upmix at 48 kHz in time with its stereo, and the delay that was removed."""
-    from immersiveflow.core.alignment import estimate_delay
-
-    delay, render = estimate_delay(stereo, render), resampled(render)
-    shift = round(delay or 0)
-    if (missing_s := (max(-shift, 0) + max(stereo.frames + shift - render.frames, 0)) / RATE) > MAX_MISSING_S:
-        raise InputError(f"The render lacks {missing_s:.2f} s of the stereo. Render the whole song.")
-    found = Value("delay_ms", "all", None, "undefined")
-    found = found if delay is None else Value("delay_ms", "all", 1000 * delay / RATE)
-    return load(render, shift, shift + stereo.frames), found
-
-
-def _values(scorer: Scorer, reference: Audio, estimate: Audio, listener: Listener) -> list[Value]:
-    layout, has_reference = estimate.layout, reference.layout == estimate.layout
-    if scorer.embeds:
-        if scorer.of_sets:
-            listener.notice(f"{scorer.name} compares sets of clips, and means little on one pair.")
-        ours, theirs = (Excerpt(audio_digest(a), lambda a=a: a) for a in (reference, estimate))  # type: ignore[misc]
-        with Workers(listener=listener, processes=False) as workers:
-            return score_pair(ours if has_reference else None, theirs, layout, scorer, workers)
-    metric = scorer.metric
-    if scorer.name == "visqol":
-        metric = Visqol(threads=min(cores(), max(_THREADED_FRAMES // reference.frames, 2)))
-    given = reference if scorer.needs_reference else load(folded(reference, STEREO))
-    return checked_values(metric.score(given, [estimate])[0], scorer.quantities(layout))
-
-
-def _outcome(scorer: Scorer, reference: Audio, estimate: Audio, listener: Listener) -> list[Value]:
-    """Return a metric's values, or empty ones if it cannot run or fails. Wrong input is raised."""
-    status: Status = "not_run"
-    found: object = attempt(Scorer.fingerprint, scorer)
-    if not isinstance(found, BenchError):
-        status, found = "failed", attempt(lambda _: _values(scorer, reference, estimate, listener), None)
-    if isinstance(found, list):
-        return found
-    if isinstance(found, InputError):
-        raise found
-    listener.notice(str(Problem(status, str(found), metric=scorer.name)))
-    cells = [(q.name, channel) for q in scorer.quantities(estimate.layout) for channel in q.channels]
-    return [Value(*cell, None, status) for cell in cells or [(scorer.name, "all")]]
 
 
 def score(
@@ -185,23 +114,18 @@ def score(
     scorers = chosen_metrics(
         comma_items(metrics), default, not is_upmix, runtime_of(settings, listener.notice)
     )
-    values: list[Value] = []
-    if is_upmix:
-        output, delay = _aligned(resampled(ours), theirs)
-        values.append(delay)
-    elif len(ours.layout) > 2:
-        with Workers(listener=listener, processes=False) as workers:
-            files = [file for file in (ours, theirs) if isinstance(file, AudioFile)]
-            checked_samples(
-                {("", file.path.as_posix()): (file, files[0]) for file in files},
-                settings.allow_dither,
-                workers,
-            )
-        output = _ready(resampled(ours), resampled(theirs), listener)
-    else:
-        output = load(resampled(theirs))
-    audio = load(resampled(ours))
-    return [*(value for scorer in scorers for value in _outcome(scorer, audio, output, listener)), *values]
+    at_48k = resampled(ours)
+    with Workers(settings.workers, listener, processes=False) as workers:
+        if is_upmix:
+            output, delay = pair_scoring.aligned(at_48k, theirs)
+            return [*pair_scoring.apply(scorers, at_48k, output, workers), delay]
+        if len(ours.layout) <= 2:
+            return pair_scoring.apply(scorers, at_48k, resampled(theirs), workers)
+        files = [file for file in (ours, theirs) if isinstance(file, AudioFile)]
+        checked_samples(
+            {("", str(file.path)): (file, files[0]) for file in files}, settings.allow_dither, workers
+        )
+        return pair_scoring.apply(scorers, at_48k, pair_scoring.fitted(at_48k, theirs, listener), workers)
 
 
 def upmix(

@@ -176,7 +176,7 @@ class Judge:
             first = self._cells.get((quantity.name, quantity.channels[0], system))
             status = first.status if first else "not_run"
             summary = Summary(system, quantity.name, channel, None, None, None, 0, status)
-        left_out = summary.status == "failed" and (system, quantity.name) in self._scored
+        left_out = summary.status in ("failed", "left_out") and (system, quantity.name) in self._scored
         return Cell(summary, fails=past_limit(quantity, summary.value), left_out=left_out)
 
     def test(self, one: Summary, other: Summary) -> Comparison | None:

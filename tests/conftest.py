@@ -65,3 +65,9 @@ def songs(tmp_path):
     for name, audio in made.items():
         write_audio(tmp_path / "data" / f"{name}.wav", audio)
     return made
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing them takes most of a small run's time."""
+    monkeypatch.setattr("benchmarks.runfolder._figures", lambda _: {})

@@ -41,7 +41,12 @@ Split = Annotated[
 Weights = Annotated[
     Path | None, Option(metavar="DIR", help="Folder of checkpoints, looked in before the Hugging Face hub.")
 ]
-Device = Annotated[str | None, Option(metavar="cpu|cuda[:N]", help="Where networks run [default: cpu].")]
+Device = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="Of networks: auto [default], which takes a GPU if there is one; cpu; cuda[:N]."
+    ),
+]
 Precision = Annotated[
     str | None, Option(metavar="NAME", help="Of networks: float32 [default], bfloat16 or float16.")
 ]

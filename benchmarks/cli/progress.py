@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 
 from benchmarks.execution import Listener
+from immersiveflow.core.results import Results
 
 _LOG_EVERY_S = 5.0
 
@@ -32,10 +33,17 @@ class _Display(Listener):
     def notice(self, message: str) -> None:
         self._bars.console.print(message, style="yellow")
 
+    def interim(self, results: Results) -> None:
+        from reports.terminal import terminal_text
+
+        console = self._bars.console
+        console.print(terminal_text(results, console.width if console.is_terminal else None))
+        console.print("\nThose are the quick metrics. Next come those that need a network.", style="yellow")
+
 
 @contextmanager
 def display() -> Iterator[Listener]:
-    """A listener that shows the work, and says how to go on if it is interrupted."""
+    """Give a listener that shows the work, and says how to go on if it is interrupted."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = (
         TextColumn("{task.description}"),

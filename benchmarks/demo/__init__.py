@@ -15,12 +15,12 @@ SYSTEMS = ("stereo", "passive", "avendano-jot", "kraft-zoelzer", "control-refere
 
 
 def _reference(name: str, folder: Path, cache: Cache) -> Path:
-    stems = open_stems(folder)
+    stems = open_stems(folder, cache)
     key = digest(mixer_digest(), name, {stem: file_digest(file.path) for stem, file in stems.items()})
     return keep_audio(cache, key, name, lambda path: mix_song(stems, path, 0, cache)).path
 
 
 def demo_references(workers: Workers) -> list[Path]:
-    """The demo's 7.1.4 files, in the cache."""
+    """Return the demo's 7.1.4 files, which are mixed into the cache if they are not there."""
     jobs = {name: partial(_reference, name, folder) for name, folder in find_songs(STEMS).items()}
     return list(successes(workers.run("Mixing the demo", jobs)).values())

@@ -22,6 +22,7 @@ from immersiveflow.core.errors import AmbiguousOrderError, BenchError, InputErro
 
 if TYPE_CHECKING:
     from benchmarks.execution.cluster import Cluster
+    from immersiveflow.core.results import Results
 
 A = TypeVar("A")
 K = TypeVar("K", bound=Hashable)
@@ -40,6 +41,9 @@ class Listener:
     def notice(self, message: str) -> None:
         """Hear something that the user should know now, such as a system that cannot run."""
         logging.getLogger("benchmarks").warning(message)
+
+    def interim(self, results: "Results") -> None:
+        """Hear the results of the quick metrics, before the slow ones begin."""
 
 
 def attempt(job: Callable[[A], T], argument: A) -> T | BenchError:
@@ -181,6 +185,17 @@ class Workers:
         """Have a cluster's workers refuse the run unless each system or metric has the fingerprint given."""
         if self._cluster:
             self._cluster.expect(parts)
+
+    def device(self, asked: str) -> str:
+        """Return the device for networks: for ``auto``, the GPU if every worker of the cluster has one."""
+        return "cuda" if asked == "auto" and self._cluster and self._cluster.has_gpus() else asked
+
+    def can_send(self, name: str, network: Any, fingerprint: str) -> bool:
+        """Tell whether a network's jobs can go to a cluster. Otherwise they need ``threads``."""
+        if self._cluster is None or self._cluster.can_run(network, fingerprint):
+            return self._cluster is not None
+        self.listener.notice(f"{name} runs on this machine, as the workers lack its weights or its device.")
+        return False
 
     def _backend(self, threads: bool) -> Backend:
         return Threads(self.size) if threads else self._cluster or self._processes

@@ -15,7 +15,15 @@ import cloudpickle  # type: ignore[import-untyped]
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
-from benchmarks.execution.cluster_worker import INSTALLATION, RESTART, UnfitWorkerError, check, work
+from benchmarks.execution.cluster_worker import (
+    INSTALLATION,
+    RESTART,
+    UnfitWorkerError,
+    check,
+    check_fingerprint,
+    has_gpu,
+    work,
+)
 from benchmarks.execution.local import Calls, Finished
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
@@ -42,6 +50,19 @@ class Cluster:
     def expect(self, parts: Iterable[tuple[Any, str]]) -> None:
         """Send systems and metrics along with every job, each with the fingerprint that it must have."""
         self.expected.extend(cloudpickle.dumps(part) for part in parts)
+
+    def can_run(self, part: Any, fingerprint: str) -> bool:
+        """Tell whether every worker has the same weights and device for a network, and `expect` it."""
+        try:
+            self.client.run(check_fingerprint, self.marker, pickled := cloudpickle.dumps((part, fingerprint)))
+        except Exception:  # noqa: BLE001 - whatever the cause, the network can still run on this machine
+            return False
+        self.expected.append(pickled)
+        return True
+
+    def has_gpus(self) -> bool:
+        """Tell whether every worker has a GPU."""
+        return all(self.client.run(has_gpu).values())
 
     def run(self, jobs: Calls[K, T]) -> Finished[K, T]:
         """Yield each job's key and result as it finishes. The job of a worker that dies goes to another."""

@@ -11,6 +11,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_limits
 
 from benchmarks.execution.local import reuse_memory
+from benchmarks.execution.resident import keep_only_the_latest
 from immersiveflow.core.digest import code_digest
 from immersiveflow.core.errors import BenchError, UnavailableError
 
@@ -48,7 +49,8 @@ def check(installation: dict[str, str], marker: Path) -> None:
 
 
 @cache
-def _check_fingerprint(run: Path, pickled: bytes) -> None:
+def check_fingerprint(run: Path, pickled: bytes) -> None:
+    """Refuse a system or a metric whose fingerprint here is not the one that was pickled with it."""
     part, wanted = pickle.loads(pickled)
     try:
         found = part.fingerprint()
@@ -64,11 +66,20 @@ def work(installation: dict[str, str], marker: Path, expected: list[bytes], pick
     reuse_memory()
     try:
         for pickled in expected:
-            _check_fingerprint(marker, pickled)
+            check_fingerprint(marker, pickled)
         job = pickle.loads(pickled_job)
     except (ImportError, AttributeError) as error:
         raise UnfitWorkerError(
             f"A Dask worker on {platform.node()} lacks a system's or a metric's code: {error}. {RESTART}"
         ) from None
     with _ONE_JOB, threadpool_limits(1):
-        return bytes(cloudpickle.dumps(job()))
+        result = job()
+        keep_only_the_latest()
+        return bytes(cloudpickle.dumps(result))
+
+
+def has_gpu() -> bool:
+    """Tell whether torch can use a GPU here."""
+    from immersiveflow.devices import find_device
+
+    return find_device("auto").type == "cuda"

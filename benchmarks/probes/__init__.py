@@ -71,10 +71,10 @@ def probe(
     >>> found.sheets["copies"].values["dry_leak_db"]  # two of the five loudspeakers of 5.1
     -3.979
     """
-    from benchmarks.evaluation import _named_and_own
+    from benchmarks.evaluation import named_and_own
     from benchmarks.probes.systems import data_sheets
     from benchmarks.settings import load_settings
 
-    named, own = _named_and_own(systems)
+    named, own = named_and_own(systems)
     chosen = load_settings(config, systems=named, **settings)
     return data_sheets(chosen, own, None if out is None else Path(out), listener)

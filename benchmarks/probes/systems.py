@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.execution import Listener, Workers
 from benchmarks.output_folder import require_writable, turn_in, write_files
-from benchmarks.private_paths import without_paths
+from benchmarks.private_paths import path_cutter
 from benchmarks.probes.sheet import measure
 from benchmarks.probes.signal import VERSION, probe_signal
 from benchmarks.registry.systems import OwnSystems
@@ -19,7 +19,6 @@ from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import SHORT, code_digest, core_digest, digest, library_versions
 from immersiveflow.core.errors import BenchError, InputError
-from immersiveflow.core.results import Results
 from reports.datasheet_contents import FILE_NAMES, PAGE, TITLE, DataSheets, Sheet
 
 #: What the signal's render is called in a system's folder.
@@ -65,12 +64,6 @@ def _signature(outputs: Mapping[str, Output], sheets: Mapping[str, Sheet]) -> di
     }
 
 
-def _shareable(messages: list[str], settings: Settings) -> tuple[str, ...]:
-    """Return messages without this machine's folders, which are cut as they are from a run's results."""
-    empty = Results({}, settings.stored(), (), (), (), (), (), (), (), caveats=tuple(messages))
-    return without_paths(empty).caveats
-
-
 def _write(found: DataSheets, folder: Path, listener: Listener) -> None:
     from reports.datasheet import documents
 
@@ -100,11 +93,12 @@ def data_sheets(
     problems |= {name: str(error) for name, error in done.items() if isinstance(error, BenchError)}
     for name, problem in problems.items():
         workers.listener.notice(f"{name} was not measured: {problem}")
+    cut = path_cutter(settings.stored())
     found = DataSheets(
         sheets,
-        dict(zip(problems, _shareable(list(problems.values()), settings), strict=True)),
+        {name: cut(problem) for name, problem in problems.items()},
         _signature(outputs, sheets),
-        _shareable([caveat for name in sheets for caveat in outputs[name].caveats], settings),
+        tuple(dict.fromkeys(cut(caveat) for name in sheets for caveat in outputs[name].caveats)),
     )
     if out is not None and sheets:
         _write(found, out, workers.listener)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from benchmarks.execution.resident import LocalNotice
 from benchmarks.metrics.embedders import Runtime
 from benchmarks.metrics.fad import EMBEDDERS, Fad
 from benchmarks.metrics.mad import Mad
@@ -101,11 +102,12 @@ def runtime_of(settings: Settings, notice: Callable[[str], None], download: bool
         raise InputError(
             f"{settings.weights} is not a folder. --weights takes the folder that holds the files."
         )
-    if settings.device != "cpu":
+    if settings.device not in ("auto", "cpu") and settings.scheduler is None:
         from immersiveflow.devices import find_device
 
         find_device(settings.device)
-    return Runtime(WeightStore(settings.weights, notice, download), settings.device, settings.precision)
+    weights = WeightStore(settings.weights, LocalNotice(notice), download)
+    return Runtime(weights, settings.device, settings.precision)
 
 
 def find_metrics(names: Sequence[str] | None, runtime: Runtime) -> list[Scorer]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -105,6 +106,17 @@ class RoundTrip(Control):
         return round_trip(self.codec, folded(song.reference, SURROUND_714), stereo)
 
 
+def device_for(name: str, asked: str, weights: WeightStore) -> str:
+    """Return the device on which a model runs, and announce a GPU that was chosen unasked."""
+    if asked != "auto" or version("torch").endswith("+cpu"):  # which spares a cached run torch's import
+        return "cpu" if asked == "auto" else asked
+    from immersiveflow.devices import find_device
+
+    if (device := find_device(asked).type) != "cpu":
+        weights.notice(f"Running {name} on {device}. --device cpu keeps it off the GPU.")
+    return device
+
+
 def model(name: str, path: Path | None, settings: Settings, weights: WeightStore) -> Entrant:
     """Return the checkpoint at a path as the system ``name``, or without a path, the one of that name."""
     about = f"the checkpoint {path}" if path else DESCRIPTIONS[name]
@@ -120,14 +132,9 @@ def model(name: str, path: Path | None, settings: Settings, weights: WeightStore
         raise InputError(
             f"{trained.path} was trained with --codec {trained.card.codec}. Run it as {own_name}."
         )
+    device = device_for(name, settings.device, weights)
     upmixer = FlowUpmixer(
-        trained,
-        weights,
-        settings.device,
-        settings.precision,
-        settings.seed,
-        settings.sampler,
-        style=settings.style,
+        trained, weights, device, settings.precision, settings.seed, settings.sampler, style=settings.style
     )
     return Model(upmixer, about)
 

@@ -35,7 +35,7 @@ OwnSystems = Mapping[str, System | UpmixFunction]
 
 def _built_in(settings: Settings, weights: WeightStore) -> Makers:
     def round_trip(name: CodecName) -> Entrant:
-        codec = open_codec(name, weights, settings.device)
+        codec = open_codec(name, weights, models.device_for(f"control-{name}", settings.device, weights))
         return models.RoundTrip(codec, name != "mask", f"the reference through the {name} codec")
 
     return {

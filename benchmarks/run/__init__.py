@@ -6,6 +6,7 @@ render, render_checks, clip_metrics, embedding_metrics, result_tables, report_me
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from benchmarks.registry.systems import OwnSystems, find_systems
 from benchmarks.run import lineup, references, result_tables
 from benchmarks.run.clip_metrics import Measure, MetricMeasure, measure_clips
 from benchmarks.run.copies import without_copies
-from benchmarks.run.embedding_metrics import measure_embedded
+from benchmarks.run.embedding_metrics import Embedded, measure_embedded
 from benchmarks.run.embeddings import excerpts
 from benchmarks.run.instruments import INSTRUMENTS, Instruments, reference_shares, shares_of
 from benchmarks.run.render import render_all
@@ -25,11 +26,10 @@ from benchmarks.run.report_media import with_media
 from benchmarks.run.signature import signature
 from benchmarks.run.training_overlap import without_training_songs
 from benchmarks.runfolder import RUNS, require_usable, write_run
-from benchmarks.settings import Settings
+from benchmarks.settings import Settings, changed
 from benchmarks.song_stems import find_song_stems
 from immersiveflow.core.digest import SHORT, digest
 from immersiveflow.core.results import REFERENCE, Results
-from immersiveflow.core.summary import conclude
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def measure(
     Without ``media``, the page's audio and spectrograms are not made.
     """
     # Whatever can be refused, or cannot run here, is told before any audio is read.
+    settings = changed(settings, device=workers.device(settings.device))
     findings = lineup.Findings(workers.listener.notice)
     runtime = runtime_of(settings, workers.listener.notice)
     find_metrics(settings.metrics, runtime)
@@ -70,7 +71,7 @@ def measure(
     stems, stemless = find_song_stems(settings.stems, songs, workers) if settings.stems else ({}, [])
     findings.note(*copies, *learned, *stemless)
     own_files = {(REFERENCE, song.name): (song.file, song.file) for song in songs if has_references}
-    song_checks = checked_samples(own_files, tolerant, workers)
+    checks = checked_samples(own_files, tolerant, workers)
 
     added = lineup.yardsticks(listed, songs, stems, settings.seed) if entrants and has_references else {}
     listed |= added
@@ -85,39 +86,30 @@ def measure(
     external = {
         key: (t.file, t.song.file) for key, t in takes.items() if t.file and entrants[key[0]].is_external
     }
-    render_checks = checked_samples(external, tolerant, workers)
+    checks |= checked_samples(external, tolerant, workers)
 
     measures: dict[str, Measure] = {LEVELS: Levels(), **({INSTRUMENTS: Instruments(stems)} if stems else {})}
     measures |= {s.name: MetricMeasure(s, metric_prints[s.name]) for s in due if not s.embeds}
     measured = measure_clips(songs, takes, measures, workers)
     of_references = reference_shares(songs, stems, workers) if stems and has_references else {}
-    clips, outputs = excerpts(songs, takes)
-    embedded = measure_embedded(clips if has_references else {}, outputs, layout, due, workers)
-    measured = {c: of_references.get(c, {}) | found | embedded.by_clip[c] for c, found in measured.items()}
-    findings.add(*result_tables.failures(measured, embedded.failures))
+    measured = {clip: of_references.get(clip, {}) | found for clip, found in measured.items()}
 
-    scores, summary = result_tables.tables(
-        list(listed), scorers, layout, measured, embedded.of_sets, findings.problems
-    )
     choices = {
         "split": f"{settings.split}, seed {settings.seed}",
         "baseline": baseline,
         "stems": digest(sorted(of_song.identity for of_song in stems.values()))[:SHORT] if stems else None,
     }
     caveats = chain(*(entrant.caveats() for entrant in entrants.values()), *(s.caveats() for s in due))
-    results = Results(
+    unscored = Results(
         signature=signature(dataset, layout, takes, system_prints, metric_prints, choices),
         settings=settings.stored() | {"metrics": [scorer.name for scorer in scorers]},
         systems=tuple(listed),
-        quantities=tuple(quantity for scorer in scorers for quantity in scorer.quantities(layout)),
-        songs=tuple(result_tables.song_records(songs, takes, song_checks)),
-        renders=tuple(
-            result_tables.render_record(key[0], take, measured, render_checks.get(key))
-            for key, take in takes.items()
-        ),
+        quantities=(),
+        songs=tuple(result_tables.song_records(songs, takes, checks)),
+        renders=tuple(result_tables.render_records(takes, measured, checks)),
         problems=tuple(findings.problems),
-        summary=summary,
-        scores=scores,
+        summary=(),
+        scores=(),
         caveats=tuple(dict.fromkeys((*findings.caveats, *caveats))),
         controls=tuple(name for name, entrant in listed.items() if entrant.is_control),
         layout=layout.name,
@@ -126,13 +118,21 @@ def measure(
         baseline=baseline,
         stems=shares_of(measured) if stems else (),
     )
-    paths = PrivatePaths(
-        settings=results.settings,
-        renders=[(*key, take.file.path) for key, take in takes.items() if take.file],
-    )
+
+    @cache
+    def show_the_quick_metrics() -> None:
+        if quick := [scorer for scorer in due if not scorer.embeds]:
+            workers.listener.interim(result_tables.scored(unscored, quick, measured, Embedded()))
+
+    clips, outputs = excerpts(songs, takes)
+    heard = clips if has_references else {}
+    embedded = measure_embedded(heard, outputs, layout, due, workers, show_the_quick_metrics)
+    results = result_tables.scored(unscored, scorers, measured, embedded)
+    findings.add(*results.problems[len(unscored.problems) :])
     if media:
         results = with_media(results, clips, outputs, workers)
-    return without_paths(conclude(results)), paths
+    places = [(*key, take.file.path) for key, take in takes.items() if take.file]
+    return without_paths(results), PrivatePaths(settings=results.settings, renders=places)
 
 
 def run(settings: Settings, *, systems: OwnSystems | None = None, listener: Listener | None = None) -> Run:

@@ -20,7 +20,9 @@ from immersiveflow.core.routing import placed
 _STEP = RATE // 20
 _CANDIDATE = 0.5  # the correlation of two songs' changes in loudness
 _SAME_WAVEFORM = 0.9  # the correlation of their stereo
-_SAME_LEVELS_DB = 0.75  # the mean difference between their spectrograms, on the speaker where it is largest
+# The mean difference between their spectrograms, on the speaker where it is largest. Lossy copies of three
+# songs measured up to 0.35, and other mixes of them at least 3.4, or 0.7 once folded to stereo.
+_SAME_LEVELS_DB = 0.55
 _COMPARED_FRAMES = 30 * RATE
 _LOSSY = (".mp3", ".ogg", ".opus", ".m4a")
 
@@ -37,6 +39,8 @@ def _loudness_changes(song: Song, cache: Cache) -> list[float]:
         steps = np.concatenate([np.add.reduceat(power, range(0, len(power), _STEP)) for power in powers])
         smooth = np.convolve(steps, [1, 2, 1], "valid")  # so that where the steps fall matters little
         changes = np.diff(np.log(smooth + 1e-3 * smooth.mean() + 1e-30))
+        limit = 2 * np.median(np.abs(changes))  # or the start of the music would outweigh all the rest
+        changes = changes.clip(-limit, limit) if limit else changes
         return list((changes / (np.linalg.norm(changes) or 1)).round(6).tolist())
 
     return cache.keep("loudness-changes", _key(song), compute)

@@ -118,7 +118,11 @@ def _compare(compare: Compare, embedder: str, key: str, cell: _Cell, cache: Cach
 
 
 def _measure(
-    scorer: Scorer, cells: list[_Cell], places: Mapping[str, tuple[Excerpt, str]], workers: Workers
+    scorer: Scorer,
+    cells: list[_Cell],
+    places: Mapping[str, tuple[Excerpt, str]],
+    workers: Workers,
+    before_work: Callable[[], None],
 ) -> dict[_Cell, list[SetValue] | BenchError]:
     metric, fingerprint = scorer.metric, scorer.fingerprint()
     keys = {cell: digest(fingerprint, cell.channel, cell.digests) for cell in cells}
@@ -129,7 +133,7 @@ def _measure(
     }
     needed: set[str] = set().union(*due.values())
     wanted = {signal: place for signal, place in places.items() if signal in needed}
-    errors = embed_missing(metric.embedder, wanted, f"Embedding for {scorer.name}", workers)
+    errors = embed_missing(scorer.name, metric.embedder, wanted, workers, before_work)
     failed = {cell: errors[min(bad)] for cell, signals in due.items() if (bad := signals & errors.keys())}
     compare = metric.compare if scorer.of_sets else partial(_each, metric.value)
     job = partial(_compare, compare, metric.embedder.fingerprint())
@@ -143,8 +147,12 @@ def measure_embedded(
     layout: Layout,
     scorers: Sequence[Scorer],
     workers: Workers,
+    before_work: Callable[[], None] = lambda: None,
 ) -> Embedded:
-    """Score each system's clips with those of the metrics that embed. A stereo run has no references."""
+    """Score each system's clips with those of the metrics that embed. A stereo run has no references.
+
+    ``before_work`` is called before each network that has work to do.
+    """
     result, scorers = Embedded(), [scorer for scorer in scorers if scorer.embeds]
     if not scorers or not outputs:
         return result
@@ -165,7 +173,7 @@ def measure_embedded(
     rows: dict[tuple[Clip, str, str], list[Value]] = defaultdict(list)
     for scorer in scorers:
         cells = _cells(heard, readable, layout, scorer.of_sets)
-        for cell, values in _measure(scorer, cells, places, workers).items():
+        for cell, values in _measure(scorer, cells, places, workers, before_work).items():
             if isinstance(values, BenchError):
                 result.failures.setdefault((cell.system, scorer.name), values)
             elif scorer.of_sets:

@@ -3,15 +3,15 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import chain
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.execution import Workers, attempt
+from benchmarks.execution import Workers
+from benchmarks.execution.resident import Resident
 from benchmarks.run.render import Takes
 from immersiveflow.core.audio import Audio, Samples, is_silent, load
 from immersiveflow.core.cache import Cache
@@ -19,6 +19,8 @@ from immersiveflow.core.dataset import Clip, Song
 from immersiveflow.core.digest import code_digest, core_digest, digest
 from immersiveflow.core.errors import BenchError
 from immersiveflow.core.metric import Embedder, Embedding
+
+_SIGNALS_A_JOB = 6  # each job reads its clip, which costs as much as one signal in the quickest network
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +89,45 @@ def embeddings(cache: Cache, embedder: str, signals: Iterable[str]) -> Iterator[
         yield np.load(io.BytesIO(content), allow_pickle=False)
 
 
+def _embed(
+    network: Resident[Callable[[Sequence[Samples]], Sequence[Embedding]]],
+    fingerprint: str,
+    batch: int,
+    excerpt: Excerpt,
+    channels: Mapping[str, str],
+    cache: Cache,
+) -> None:
+    """Embed and store some channels of one excerpt, which ``channels`` gives by their digests."""
+    cache.require_work()
+    audio, signals = excerpt.load(), list(channels)
+    samples = [audio[channel] for channel in channels.values()]
+    if list(map(_signal_digest, samples)) != signals:
+        raise BenchError("Its output differs each time it is read. Such a system cannot be `on_demand`.")
+    found = (row for at in range(0, len(samples), batch) for row in network.get()(samples[at : at + batch]))
+    for signal, embedding in zip(signals, found, strict=True):
+        if not np.isfinite(embedding).all():
+            raise BenchError("An embedding is not finite. Check the weights, or use --precision float32.")
+        np.save(file := io.BytesIO(), embedding, allow_pickle=False)
+        cache.put_bytes("embeddings", digest(fingerprint, signal), file.getvalue())
+
+
 def embed_missing(
-    embedder: Embedder, wanted: Mapping[str, tuple[Excerpt, str]], step: str, workers: Workers
+    name: str,
+    embedder: Embedder,
+    wanted: Mapping[str, tuple[Excerpt, str]],
+    workers: Workers,
+    before_work: Callable[[], None],
 ) -> dict[str, BenchError]:
     """Store the embeddings that the cache lacks, and return the errors by signal.
 
-    ``wanted`` gives, for each signal's digest, an excerpt and a channel where it is found.
+    Parameters
+    ----------
+    name
+        The metric's, for messages.
+    wanted
+        For each signal's digest, an excerpt and a channel where it is found.
+    before_work
+        It is called first, if anything is missing.
     """
     fingerprint = embedder.fingerprint()
     missing: dict[Excerpt, list[str]] = {}
@@ -101,31 +136,16 @@ def embed_missing(
             missing.setdefault(excerpt, []).append(signal)
     if not missing:
         return {}
-    audio_of = lru_cache(2)(lambda excerpt: excerpt.load())
-
-    def store(
-        embed: Callable[..., Sequence[Embedding]], excerpt: Excerpt, signals: Sequence[str], cache: Cache
-    ) -> None:
-        cache.require_work()
-        samples = [audio_of(excerpt)[wanted[signal][1]].copy() for signal in signals]
-        if list(map(_signal_digest, samples)) != list(signals):
-            raise BenchError("Its output differs each time it is read. Such a system cannot be `on_demand`.")
-        for signal, embedding in zip(signals, embed(samples), strict=True):
-            if not np.isfinite(embedding).all():
-                raise BenchError("An embedding is not finite. Check the weights, or use --precision float32.")
-            np.save(file := io.BytesIO(), embedding, allow_pickle=False)
-            cache.put_bytes("embeddings", digest(fingerprint, signal), file.getvalue())
-
-    batches = {
-        tuple(signals[at : at + embedder.batch]): excerpt
+    before_work()
+    size = max(embedder.batch, _SIGNALS_A_JOB)
+    groups = {
+        tuple(signals[at : at + size]): excerpt
         for excerpt, signals in missing.items()
-        for at in range(0, len(signals), embedder.batch)
+        for at in range(0, len(signals), size)
     }
-    with ExitStack() as stack:
-        embed = attempt(lambda embedder: stack.enter_context(embedder.loaded()), embedder)
-        if isinstance(embed, BenchError):
-            return dict.fromkeys(chain(*batches), embed)
-        done = workers.run(
-            step, {batch: partial(store, embed, of, batch) for batch, of in batches.items()}, threads=True
-        )
-    return {signal: error for batch, error in done.items() if error for signal in batch}
+    threads = not workers.can_send(name, embedder, fingerprint)
+    with closing(Resident(embedder.loaded)) as network:
+        job = partial(_embed, network, fingerprint, embedder.batch)
+        jobs = {group: partial(job, of, {s: wanted[s][1] for s in group}) for group, of in groups.items()}
+        done = workers.run(f"Embedding for {name}", jobs, threads=threads)
+    return {signal: error for group, error in done.items() if error for signal in group}

@@ -1,12 +1,14 @@
 """Step 4: get each system's output for each song, check that it is whole, and find its delay."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 from benchmarks.execution import Workers
+from benchmarks.execution.resident import Resident
 from benchmarks.registry.entrants import Entrant
 from benchmarks.registry.models import on_one_core
 from immersiveflow.core.audio import RATE, Audio, Source, load, require_finite
@@ -135,6 +137,12 @@ def render(song: Song, layout: Layout, entrant: Entrant, fingerprint: str, cache
     return take_of(song, layout, keep_audio(cache, key, "output", write), cache)
 
 
+def _render_with(
+    model: Resident[Entrant], layout: Layout, fingerprint: str, song: Song, cache: Cache
+) -> Take:
+    return render(song, layout, model.get(), fingerprint, cache)
+
+
 def render_all(
     songs: Sequence[Song],
     layout: Layout,
@@ -152,10 +160,15 @@ def render_all(
             if entrants[name].place == place
         }
 
-    models = {key: partial(on_one_core, job) for key, job in jobs("threads").items()}
     done = workers.run("Calling your functions", jobs("caller"), here=True)
     done |= workers.run("Rendering and checking", jobs("workers"))
-    done |= workers.run("Running models", models, threads=True)
+    for name in (name for name in fingerprints if entrants[name].place == "threads"):
+        threads = not workers.can_send(name, entrants[name], fingerprints[name])
+        model = Resident(partial(nullcontext[Entrant], entrants[name]))
+        with closing(model):
+            job = partial(_render_with, model, layout, fingerprints[name])
+            of_model = {(name, song.name): partial(on_one_core, partial(job, song)) for song in songs}
+            done |= workers.run(f"Running {name}", of_model, threads=threads)
     takes, problems = {}, []
     for name, song in pairs:
         if isinstance(take := done[name, song.name], BenchError):

@@ -7,20 +7,21 @@ from itertools import product
 
 from benchmarks.registry.metrics import Scorer
 from benchmarks.run.clip_metrics import Measured, values_of
+from benchmarks.run.embedding_metrics import Embedded
 from benchmarks.run.render import Take, Takes
 from benchmarks.run.render_checks import LEVELS, song_levels
 from immersiveflow.core.audio import RATE
 from immersiveflow.core.dataset import Clip, Song
 from immersiveflow.core.dither import STEPS
 from immersiveflow.core.errors import BenchError
-from immersiveflow.core.layout import Layout
+from immersiveflow.core.layout import Layout, find_layout
 from immersiveflow.core.metric import Status
-from immersiveflow.core.results import REFERENCE, Problem, RenderRecord, Score, SongRecord, Summary
+from immersiveflow.core.results import REFERENCE, Problem, RenderRecord, Results, Score, SongRecord, Summary
 from immersiveflow.core.sample_checks import SampleChecks
-from immersiveflow.core.summary import summarise
+from immersiveflow.core.summary import conclude, summarise
 
 
-def tables(
+def _tables(
     systems: Sequence[str],
     scorers: Sequence[Scorer],
     layout: Layout,
@@ -55,7 +56,7 @@ def tables(
     return tuple(scores), tuple(cells.get((s.system, s.metric, s.channel), s) for s in summarise(scores))
 
 
-def failures(measured: Mapping[Clip, Measured], of_sets: Measured) -> list[Problem]:
+def _failures(measured: Mapping[Clip, Measured], of_sets: Measured) -> list[Problem]:
     """Return the first failure of each measure on each system's song, or on its whole set."""
     first: dict[tuple[str, str, str], Problem] = {}
     for song, outcomes in (("", of_sets), *((clip.song, of_clip) for clip, of_clip in measured.items())):
@@ -63,6 +64,20 @@ def failures(measured: Mapping[Clip, Measured], of_sets: Measured) -> list[Probl
             if isinstance(error, BenchError) and name != LEVELS:
                 first.setdefault((system, name, song), Problem("failed", str(error), system, name, song))
     return list(first.values())
+
+
+def scored(
+    unscored: Results, scorers: Sequence[Scorer], of_clips: Mapping[Clip, Measured], embedded: Embedded
+) -> Results:
+    """Add some metrics' scores and failures to results, with their means, intervals and tests."""
+    layout = find_layout(unscored.layout)
+    measured = {clip: found | embedded.by_clip[clip] for clip, found in of_clips.items()}
+    problems = (*unscored.problems, *_failures(measured, embedded.failures))
+    scores, summary = _tables(unscored.systems, scorers, layout, measured, embedded.of_sets, problems)
+    quantities = tuple(quantity for scorer in scorers for quantity in scorer.quantities(layout))
+    return conclude(
+        replace(unscored, quantities=quantities, problems=problems, scores=scores, summary=summary)
+    )
 
 
 def song_records(
@@ -90,12 +105,19 @@ def song_records(
         )
 
 
-def render_record(
-    system: str, take: Take, measured: Mapping[Clip, Measured], checked: SampleChecks | None
+def render_records(
+    takes: Takes, measured: Mapping[Clip, Measured], checks: Mapping[tuple[str, str], SampleChecks]
+) -> Iterator[RenderRecord]:
+    """Yield what was found in each output."""
+    for (system, song), take in takes.items():
+        yield _render_record(system, take, measured, checks.get((system, song), SampleChecks()))
+
+
+def _render_record(
+    system: str, take: Take, measured: Mapping[Clip, Measured], checked: SampleChecks
 ) -> RenderRecord:
-    """Return what was found in one output."""
     levels = (value for clip in take.song.clips for value in values_of(measured[clip], system, LEVELS))
-    audio, checked = take.file or take.song.reference, checked or SampleChecks()
+    audio = take.file or take.song.reference
     return RenderRecord(
         system=system,
         song=take.song.name,

@@ -11,7 +11,7 @@ from immersiveflow.core.downmix import downmix_formula
 from immersiveflow.core.layout import Layout
 
 #: The lines on which two runs must agree before their scores can be compared.
-PROTOCOL = ("clips", "downmix", "resampling", "level", "alignment", "silence")
+PROTOCOL = ("clips", "downmix", "resampling", "level", "alignment")
 
 
 def signature(
@@ -51,7 +51,7 @@ def signature(
         else "songs and outputs left alone",
         "alignment": f"one clear delay a song removed; up to {MAX_MISSING_S:g} s missing scored as silence",
         "silence": f"below {SILENCE_DBFS:g} dBFS RMS; dither alone read as zeros; "
-        "silent references left out, silent outputs scored",
+        "silent references left out, except by energy error; silent outputs scored",
         "intervals": "95%, by a jackknife over songs; paired tests Holm-corrected within each metric, "
         f"code {code_digest(statistics.__file__, summary.__file__)}",
         **{f"metric {name}": fingerprint for name, fingerprint in metrics.items()},

@@ -86,10 +86,8 @@ def train(
     recipe = recipe_for(preset or usual, settings.train)
     if recipe.network == "unet" and codec != "mask":
         raise InputError(f"The network unet needs the mask codec, not {codec}. Choose another --preset.")
-    on_cpu = settings.device == "cpu" and (
-        "device" in settings.model_fields_set or not torch.cuda.is_available()
-    )
     wanted = find_device(settings.device)
+    on_cpu = wanted.type == "cpu"
     handlers = [InitProcessGroupKwargs(timeout=_WAIT)]
     accelerator = Accelerator(False, mixed_precision="no", cpu=on_cpu, kwargs_handlers=handlers)
     device = wanted if on_cpu or (wanted.index and accelerator.num_processes == 1) else accelerator.device

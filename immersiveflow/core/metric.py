@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from immersiveflow.core.audio import Audio, Samples
 from immersiveflow.core.layout import Layout
 
-Status = Literal["ok", "silent_reference", "silent_output", "saturated", "undefined", "not_run", "failed"]
+Status = Literal[
+    "ok", "silent_reference", "silent_output", "saturated", "undefined", "left_out", "not_run", "failed"
+]
 #: What an embedder makes of one mono signal: ``(rows, features)``.
 Embedding = NDArray[Any]
 #: A set's embeddings, song by song. Each song's can be gone through once.

@@ -35,7 +35,18 @@ def summarise(scores: Sequence[Score]) -> tuple[Summary, ...]:
         cell = cells[score.system, score.metric, score.channel]
         if (score.metric, score.song, score.clip) not in lacking:
             cell.append(score)
-    return tuple(_cell(*key, cell) for key, cell in cells.items())
+    # A system that lost all its clips to the failures of others has not failed itself.
+    holes: dict[tuple[str, str], Status] = {
+        (score.metric, score.system): score.status
+        for score in scores
+        if score.status in ("failed", "not_run")
+    }
+    return tuple(
+        _cell(system, metric, channel, cell)
+        if cell
+        else Summary(system, metric, channel, None, None, None, 0, holes.get((metric, system), "left_out"))
+        for (system, metric, channel), cell in cells.items()
+    )
 
 
 def _cell(system: str, metric: str, channel: str, scores: Sequence[Score]) -> Summary:
@@ -74,7 +85,9 @@ def _with_interval(cell: Summary, quantity: Quantity) -> Summary:
     if interval is None:
         return cell
     low = interval[0] if quantity.lowest is None else max(interval[0], quantity.lowest)
-    high = interval[1] if quantity.highest is None else min(interval[1], quantity.highest)
+    high = (
+        interval[1] if quantity.highest is None else min(interval[1], max(quantity.highest, cell.value or 0))
+    )
     return replace(cell, ci_low=low, ci_high=high)
 
 

@@ -19,7 +19,7 @@ from benchmarks.execution import Listener, Workers, cluster, cluster_worker
 from immersiveflow.core.audiofile import write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.errors import BenchError, InputError
-from tests.benchmarks.test_embedded import counter, go  # noqa: F401
+from tests.benchmarks.test_embedded import Counter, go
 from tests.conftest import BENCH
 from tests.signals import noise
 
@@ -84,15 +84,35 @@ def test_one_worker_two_and_a_cluster_that_loses_one_write_the_same(bench, dask)
         assert len({Path(out, name).read_bytes() for out in ("1", "2", "dask")}) == 1
 
 
-def test_embedding_stays_here_and_comparing_goes_to_the_cluster(songs, dask, counter, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("benchmarks.run.with_media", lambda results, *_: results)
-    monkeypatch.setattr("benchmarks.run.write_run", lambda *_: None)
-    alone = go("stereo", "fad,pam")
-    Cache.default().clear()
-    counter.seen.clear()
-    dask.start()
-    assert go("stereo", "fad,pam", scheduler=dask.address) == alone
-    assert len(counter.seen) == 2 * 12 + 2 * 2 + 1
+class Marking(Counter):
+    """Leaves a file for each process that loads it, and has another fingerprint where TUNING is set."""
+
+    def __init__(self, *_, **__):
+        self.seen, self.loads = [], []
+
+    def fingerprint(self):
+        return f"marking {os.environ.get('TUNING')}"
+
+    def loaded(self):
+        with Path(f"loaded by {os.getpid()}").open("a") as file:
+            file.write("x")
+        return super().loaded()
+
+
+def test_networks_run_on_the_workers_unless_one_would_compute_otherwise(songs, dask, monkeypatch):
+    def loads_and_scores(**flags):
+        Cache.default().clear()
+        for path in Path().glob("loaded by *"):
+            path.unlink()
+        results = go("immersiveflow-mask", "fad", **flags)
+        return {int(path.name.split()[-1]): path.read_text() for path in Path().glob("loaded by *")}, results
+
+    monkeypatch.setattr("benchmarks.metrics.fad.Pretrained", Marking)
+    here, alone = loads_and_scores()
+    [worker] = dask.start(PYTHONPATH=str(Path(__file__).parents[2]))
+    assert loads_and_scores(scheduler=dask.address) == ({worker.pid: "x"}, alone)
+    monkeypatch.setenv("TUNING", "sharp")
+    assert loads_and_scores(scheduler=dask.address)[0] == here == {os.getpid(): "x"}
 
 
 def test_without_the_extra(monkeypatch):

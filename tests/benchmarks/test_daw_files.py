@@ -30,10 +30,7 @@ from tests.signals import changed, noise, only, tone, write_mono_set
 PRO_TOOLS = "L R C LFE Lss Rss Lsr Rsr Ltf Rtf Ltr Rtr"
 
 
-@pytest.fixture(autouse=True)
-def _no_figures(monkeypatch):
-    """Drawing them would take most of these tests' time."""
-    monkeypatch.setattr("reports.figures.figures", lambda _: {})
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def go(systems=None, **flags):

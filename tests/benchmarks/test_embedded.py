@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks import evaluate
 from benchmarks.demo import STEMS
+from benchmarks.execution import Listener
 from benchmarks.metrics.embedders import CHECKPOINTS
-from benchmarks.run import run
-from benchmarks.settings import load_settings
 from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
@@ -28,6 +28,9 @@ class Counter:
 
     def fingerprint(self):
         return "counter"
+
+    def caveats(self):
+        return []
 
     @contextmanager
     def loaded(self):
@@ -49,9 +52,7 @@ def counter(monkeypatch):
 
 
 def go(systems, metrics="fad", **flags):
-    return run(
-        load_settings(systems=systems, metrics=metrics, data="data", out="run", workers=1, **flags)
-    ).results
+    return evaluate("data", systems, metrics, workers=1, **flags)
 
 
 def test_each_distinct_signal_is_embedded_once_and_a_new_system_costs_only_itself(songs, counter):
@@ -66,6 +67,28 @@ def test_each_distinct_signal_is_embedded_once_and_a_new_system_costs_only_itsel
     assert len(counter.seen) == 2 * 12
     assert second.summary[:24] == first.summary
     assert [cell.value for cell in first.summary[12:]] == [0] * 12
+
+
+def test_the_quick_metrics_are_shown_before_any_embedding_and_only_then(songs, counter):
+    class Watcher(Listener):
+        def interim(self, results):
+            shown.append(({cell.metric for cell in results.summary}, len(counter.seen)))
+
+    shown = []
+    for _ in range(2):
+        evaluate("data", "stereo", "pam,visqol,fad", workers=1, listener=Watcher())
+    assert shown == [({"visqol"}, 0)]
+
+
+def test_a_network_that_cannot_be_loaded_costs_only_its_metric(songs, counter, monkeypatch):
+    def load(_):
+        counter.loads.append(1)
+        raise RuntimeError("CAS service error")
+
+    monkeypatch.setattr(Counter, "loaded", load)
+    results = go("stereo", "visqol,fad")
+    assert [(p.metric, "CAS service error" in p.message) for p in results.problems] == [("fad", True)]
+    assert (results.summary[0].n, len(counter.loads)) == (2, 1)
 
 
 def test_pam_does_not_embed_the_reference_and_marks_silence(songs, counter):

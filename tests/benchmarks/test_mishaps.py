@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -34,10 +35,7 @@ RUN = [*BENCH, "run", "--data", "data", "--metrics", "visqol", "--out", "run"]
 NO_PATHS = PrivatePaths(settings={}, renders=[])
 
 
-@pytest.fixture(autouse=True)
-def _no_figures(monkeypatch):
-    """They take most of a small run's time."""
-    monkeypatch.setattr(runfolder, "_figures", lambda _: {})
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def files(folder="run"):
@@ -109,7 +107,7 @@ def test_no_room_in_the_cache_or_the_run_folder(songs, warm, place):
         [*RUN, "--workers", "1", "--systems", "stereo"], capture_output=True, text=True, preexec_fn=limit
     )
     assert (done.returncode, "Traceback" in done.stderr) == (3, False)
-    assert "File too large.\nFinished work is kept." in done.stderr
+    assert re.search(r"File too large.?\nFinished work is kept.", done.stderr)
     assert place in done.stderr
     assert files() == before
     heard = Recorder()
@@ -152,4 +150,4 @@ def test_a_run_trims_older_audio_and_the_demo_comes_back(monkeypatch, tmp_path):
     assert np.array_equal(load(open_run("run").output("stereo", "song")).samples, heard)
     listener = Recorder()
     assert go("stereo", listener, data=None) == first
-    assert listener.events == []
+    assert ("Scoring", 0, 1) not in listener.events

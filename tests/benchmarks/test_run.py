@@ -37,6 +37,8 @@ soundfile.write(sys.argv[2], numpy.pad(numpy.tile(stereo, 6) * GAIN, ((100, 0), 
 open("calls", "a").write("x")
 """
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 
 class Recorder(Listener):
     def __init__(self):

@@ -29,6 +29,7 @@ def test_a_silent_output_counts():
 def test_systems_are_compared_on_the_same_clips():
     assert cells(a=[2.0, 4.0], b=[3.0, FAILED]) == [(2.0, 1, "ok", 0, 0), (3.0, 1, "ok", 0, 0)]
     assert cells(a=[2.0, FAILED], b=[FAILED, 3.0]) == [(None, 0, "failed", 0, 0)] * 2
+    assert cells(a=[2.0, FAILED], b=[FAILED, 3.0], c=[1.0, 1.0])[2] == (None, 0, "left_out", 0, 0)
 
 
 def test_a_system_with_nothing_takes_nothing_from_the_others():
