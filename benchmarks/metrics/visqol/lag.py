@@ -12,9 +12,10 @@ from immersiveflow.core.audio import Samples
 
 Spectra = NDArray[np.complex64]
 
-# SciPy's FFT is twice as fast on many rows as on one, so a long row is folded into a matrix this wide.
+# SciPy's FFT is twice as fast on many rows as on one, so a long row is folded into this many.
 _FOLD = 512
-_TWIDDLE_ROWS = 1024  # a table for all the rows of a whole song would be as large as the song
+_BINS = np.arange(_FOLD // 2 + 1)[:, None]
+_TWIDDLE_COLUMNS = 2048  # a table for all the columns of a whole song would be as large as the song
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -44,23 +45,23 @@ def _envelope(signal: Samples, out: Samples) -> tuple[float, float]:
 
 @lru_cache(maxsize=4)
 def _twiddles(size: int, sign: int) -> Spectra:
-    rows = np.arange(min(size // _FOLD // 2 + 1, _TWIDDLE_ROWS))
-    return np.asarray(np.exp(sign * 2j * np.pi / size * np.outer(rows, np.arange(_FOLD))), np.complex64)
+    columns = np.arange(min(size // _FOLD, _TWIDDLE_COLUMNS))
+    return np.asarray(np.exp(sign * 2j * np.pi / size * _BINS * columns), np.complex64)
 
 
 def _twiddle(spectra: Spectra, size: int, sign: int) -> None:
-    for first in range(0, spectra.shape[1], _TWIDDLE_ROWS):
-        part = spectra[:, first : first + _TWIDDLE_ROWS]
-        part *= _twiddles(size, sign)[: part.shape[1]]
+    for first in range(0, spectra.shape[2], _TWIDDLE_COLUMNS):
+        part = spectra[..., first : first + _TWIDDLE_COLUMNS]
+        part *= _twiddles(size, sign)[:, : part.shape[2]]
         if first:
-            part *= np.exp(sign * 2j * np.pi / size * first * np.arange(_FOLD)).astype(np.complex64)
+            part *= np.exp(sign * 2j * np.pi / size * _BINS * first).astype(np.complex64)
 
 
 def _transform(rows: Samples, folded: bool) -> Spectra:
     """Transform real rows. Folded ones have their bins in an order that `_inverse` undoes."""
     if not folded:
         return fft.rfft(rows)
-    spectra = fft.rfft(rows.reshape(len(rows), -1, _FOLD), axis=1)
+    spectra = fft.rfft(rows.reshape(len(rows), _FOLD, -1), axis=1)
     _twiddle(spectra, rows.shape[1], -1)
     return fft.fft(spectra, overwrite_x=True)
 
@@ -70,7 +71,7 @@ def _inverse(spectra: Spectra, size: int, folded: bool) -> Samples:
         return fft.irfft(spectra, size)
     spectra = fft.ifft(spectra, overwrite_x=True)
     _twiddle(spectra, size, 1)
-    return fft.irfft(spectra, size // _FOLD, axis=1).reshape(len(spectra), size)
+    return fft.irfft(spectra, _FOLD, axis=1).reshape(len(spectra), size)
 
 
 def _analyse(signals: Sequence[Samples], size: int, folded: bool) -> tuple[Spectra, NDArray[np.float64]]:

@@ -4,7 +4,6 @@ Vectors have the four operators of arithmetic. Each lane is computed alike,
 so results do not depend on the number of lanes.
 """
 
-import math
 import operator
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 from immersiveflow.core.audio import Samples
 
@@ -100,7 +99,8 @@ def square_root(_: Any, a: Any) -> Any:
     return _lanes(_lanes), _calling("llvm.sqrt")
 
 
-def aligned(shape: tuple[int, ...]) -> Samples:
+@register_jitable
+def aligned(size: int) -> Samples:
     """Return an empty float32 array that starts on a cache line, from which vectors load twice as fast."""
-    memory = np.empty(math.prod(shape) + 16, dtype=np.float32)
-    return memory[-memory.__array_interface__["data"][0] % 64 // 4 :][: len(memory) - 16].reshape(shape)
+    memory = np.empty(size + 16, dtype=np.float32)
+    return memory[-np.intp(memory.ctypes.data) % 64 // 4 :][:size]

@@ -56,7 +56,13 @@ def floored(reference: Levels, degraded: Levels, padding: int = 0) -> tuple[Cell
 
 
 @njit(cache=True, nogil=True)
-def _fill(cells: Cells, back: int, ahead: int, columns: Columns) -> None:
+def columns(cells: Cells, back: int, ahead: int) -> Columns:
+    """Return the column of each frame, from ``back`` frames before it to ``ahead`` frames after: 0 or 1.
+
+    The edges repeat themselves. So with ``back=0`` every frame is as a patch's first, and with ``ahead=0``
+    as its last.
+    """
+    out = aligned(len(cells) * _PARTS * BANDS).reshape((BANDS // LANES, len(cells), _PARTS, LANES))
     for frame in range(len(cells)):
         rows = (max(frame - back, 0), frame, min(frame + ahead, len(cells) - 1))
         for band in range(0, BANDS, LANES):
@@ -68,19 +74,10 @@ def _fill(cells: Cells, back: int, ahead: int, columns: Columns) -> None:
             for tap in range(9):
                 step = load(cells, rows[tap // 3] * _ROW + band + tap % 3) - centre
                 part = splat(_ROOTS[tap]) * (step - excess)
-                store(columns, at + tap * LANES, part)
+                store(out, at + tap * LANES, part)
                 variance = multiply_add(part, part, variance)
-            store(columns, at + _MEAN * LANES, centre + excess)
-            store(columns, at + _DEVIATION * LANES, square_root(variance))
-
-
-def columns(cells: Cells, back: int = 1, ahead: int = 1) -> Columns:
-    """Return the column of each frame. The edges repeat themselves, as those of a patch do.
-
-    With ``back=0`` every frame is taken as a patch's first, and with ``ahead=0`` as its last.
-    """
-    out = aligned((BANDS // LANES, len(cells), _PARTS, LANES))
-    _fill(cells, back, ahead, out)
+            store(out, at + _MEAN * LANES, centre + excess)
+            store(out, at + _DEVIATION * LANES, square_root(variance))
     return out
 
 

@@ -88,8 +88,8 @@ def _overlap(reference: _Span, degraded: _Span, lag: int) -> tuple[_Span, _Span]
 
 def _bands(ours: Cells, theirs: Cells) -> NDArray[np.float64]:
     """Return the similarity in each band of two patches of one width."""
-    other = columns(theirs)
-    return np.asarray(similarity(columns(ours), other, other, other, 0, 1)[0], np.float64)
+    other = columns(theirs, 1, 1)
+    return np.asarray(similarity(columns(ours, 1, 1), other, other, other, 0, 1)[0], np.float64)
 
 
 class Reference:
