@@ -12,7 +12,7 @@ from benchmarks.mixer.scene import scene
 from benchmarks.mixer.stems import Role, role_of
 from immersiveflow.core.audio import RATE, Audio, Samples, Source, energy, load
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import STEREO, SURROUND_714
+from immersiveflow.core.layout import MONO, STEREO, SURROUND_714
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import Route
 
@@ -21,7 +21,7 @@ Stems = Mapping[str, Source]
 _MAX_STEMS = 8
 _SOUNDING_DBFS = -60
 _TRIES = 50
-_ROOMS = 24  # in each style; a room takes as long to make as the rest of a remix, so rooms are used again
+_ROOMS = 32  # in each style; a room takes as long to make as the rest of a remix, so rooms are used again
 _CENTRED: tuple[Role, ...] = ("vocal", "bass", "drums", "accompaniment")
 
 
@@ -45,7 +45,7 @@ def _excerpts(stems: Stems, frames: int, rng: np.random.Generator) -> list[tuple
     length = fft.next_fast_len(round(frames * 2 ** rng.uniform(-0.4, 0.4)), real=True)
     start = round(rng.uniform(0, max(_length_s(stems) * RATE - length, 0)))
     sounding: dict[tuple[Role, int], Samples] = {}
-    left = 1 if rng.random() < 0.05 else rng.integers(2, _MAX_STEMS + 1)
+    left = 1 if rng.random() < 0.1 else rng.integers(2, _MAX_STEMS + 1)
     backed = rng.random() < 0.2
     for name in map(str, rng.permutation(sorted(stems))):
         samples, role = resampled(stems[name]).read(start, start + length)[[0, -1]], role_of(name)
@@ -72,6 +72,8 @@ def _varied(samples: Samples, role: Role, frames: int, rng: np.random.Generator)
     tone = np.interp(hz, [40, 120, 350, 1000, 2800, 8000, 20_000], gains).astype(np.float32)
     if rng.random() < 0.2:  # as a lossy encoder or a low sample rate leaves it
         tone *= np.clip((rng.uniform(7000, 17_000) - hz) / 500, 0, 1)
+    if width == lean == 0:
+        return Audio(fft.irfft(spectrum[:1] * (tone * 2**0.5), frames), RATE, MONO)
     return Audio(fft.irfft(spectrum * tone, frames), RATE, STEREO)
 
 
@@ -104,5 +106,6 @@ def remix(songs: Sequence[Stems], seconds: float, seed: int, style: str = "sprea
                 f"{role} {number}": _varied(samples, role, frames, rng)
                 for number, (role, samples) in enumerate(parts)
             }
-            return load(scene(stems, seed, _room(int(rng.integers(_ROOMS)), style), style=style))
+            number = int(rng.integers(_ROOMS if len(stems) > 1 else 6))  # a solo is dry half of the time
+            return load(scene(stems, seed, _room(number, style), style=style))
     raise InputError(f"The stems are silent, or under {_SOUNDING_DBFS} dBFS, at {_TRIES} random moments.")
