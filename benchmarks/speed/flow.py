@@ -28,7 +28,7 @@ from immersiveflow.upmixer import BUNDLED, FlowUpmixer
 
 
 def _milliseconds(work: Callable[[], object], device: torch.device) -> float:
-    """The best of three rounds, after a round that compiles."""
+    """Return the time of one call in the best of three rounds, after a round that compiles."""
     rounds, calls = [], 20 if device.type == "cuda" else 3
     for _ in range(4):
         began = time.perf_counter()
@@ -70,6 +70,8 @@ def _sampling(checkpoint: Path, device: torch.device) -> str:
         rng.standard_normal((exact.window, part.shape[1]), np.float32)
         for part in (exact.statistics.target, exact.statistics.condition)
     )
+    varied = np.arange(len(exact.statistics.styles)) == 0
+    condition = np.hstack([condition, np.tile(varied, (exact.window, 1))])
     z_0, given = (torch.from_numpy(each).to(device)[None] for each in (noise, condition))
 
     @torch.no_grad()
@@ -100,7 +102,7 @@ def main() -> None:
     """Print both comparisons."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--preset", default="paper", choices=PRESETS)
+    parser.add_argument("--preset", default="paper", choices=("paper", "small"))
     parser.add_argument("--checkpoint", type=Path, default=BUNDLED)
     arguments = parser.parse_args()
     device = find_device(arguments.device)

@@ -1,4 +1,4 @@
-"""`bench train`: split, extract, then train or resume, on one process or on each of many."""
+"""`bench train`: split the songs, extract their latents, and train or resume, in one process or many."""
 
 import time
 from collections.abc import Callable, Sequence

@@ -51,7 +51,7 @@ class _Parts:
         return self.tensors.take(name, *shape).to(self.device)
 
     def _weight(self, name: str, *shape: int) -> Tensor:
-        """A kernel, with its weight norm folded in. The norm is by the first axis, even if transposed."""
+        """Return a kernel with its weight norm folded in, which is by the first axis even if transposed."""
         if f"{name}.weight" in self.tensors:
             return self._take(f"{name}.weight", *shape)
         direction = self._take(f"{name}.weight_v", *shape)
@@ -132,7 +132,7 @@ def _bigvgan(parts: _Parts) -> dict[str, Layer]:
     taps = torch.tensor(firwin(12, 0.5, window=("kaiser", 4.6638)), dtype=torch.float32, device=parts.device)
 
     def activation(name: str, width: int) -> Layer:
-        """A snake at twice the rate, against aliasing."""
+        """Return a snake activation that runs at twice the rate, to avoid aliasing."""
         lowpass = taps.repeat(width, 1, 1)
         return _chain(
             partial(functional.pad, pad=(5, 5), mode="replicate"),
@@ -169,7 +169,7 @@ _NETWORKS = {"SongGeneration VAE": (_vae, "state_dict"), "BigVGAN vocoder": (_bi
 
 
 def load(name: str, path: Path, device: str) -> dict[str, Layer]:
-    """A network's ``decoder``, and its ``encoder`` if it has one. On ``meta``, the file is only checked."""
+    """Load a network's ``decoder``, and its ``encoder`` if any. The device ``meta`` only checks the file."""
     build, section = _NETWORKS[name]
     tensors = Tensors(path, section)
     layers = build(_Parts(tensors, device))
@@ -178,6 +178,6 @@ def load(name: str, path: Path, device: str) -> dict[str, Layer]:
 
 
 def apply(layer: Layer, channel: Samples, device: str) -> Samples:
-    """A network's output for one ``(features, time)``, in true float32 on any device."""
+    """Run a network on one ``(features, time)`` array, in float32 and never TF32."""
     with turn_on(device), torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         return layer(torch.from_numpy(np.ascontiguousarray(channel))[None].to(device))[0].cpu().numpy()
