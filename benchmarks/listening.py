@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from benchmarks.run.replay import Replay
 
 _ORIGIN_FILE = "origin.json"
-_NAMES_SHOWN = 6
+_NAMES_SHOWN = 8
 
 
 class _Origin(BaseModel):
@@ -184,18 +184,22 @@ class _Join:
         """Return the mean ratings after screening that can be joined, and a note for each cause why not."""
         systems = [name for name in self.analysis.systems if name != HIDDEN_STEREO]
         means = self.analysis.screened.scores[systems].groupby("song").agg(["mean", "count"])
-        ratings, refused = [], defaultdict[str, list[str]](list)
+        ratings, refused = [], defaultdict[str, list[tuple[str, str]]](list)
         for system in systems:
             for song, mean, count in means[system].dropna().itertuples():
                 if reason := self.obstacle(system, song):
-                    refused[reason].append(f"{isolated(system)} on {isolated(song)}")
+                    refused[reason].append((system, song))
                 else:
                     ratings += [Rating(system, song, clip, mean, count) for clip in self.clips(song)]
-        return ratings, [f"Not joined, since {why}: {_listed(which)}." for why, which in refused.items()]
+        notes = []
+        for reason, stimuli in refused.items():
+            of_systems, of_songs = map(_listed, zip(*stimuli, strict=True))
+            notes.append(f"Not joined, since {reason}: {of_systems} on {of_songs}.")
+        return ratings, notes
 
 
 def _listed(names: Iterable[str]) -> str:
-    names = list(names)
+    names = list(map(isolated, dict.fromkeys(names)))
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
 

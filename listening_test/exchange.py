@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -203,7 +204,7 @@ def read_results(path: Path) -> Ratings:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB")
-        text = path.read_text(encoding="utf-8-sig")
+        text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))  # as a run's names are
         return _ratings(_json_records(text) if text.lstrip().startswith(("[", "{")) else _csv_records(text))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error

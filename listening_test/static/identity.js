@@ -25,8 +25,8 @@ async function confirmed(test, { listener, page }) {
 async function joined(test) {
   $("consent-text").textContent = test.consent;
   const trials = test.trials === 1 ? "comes one trial" : `come ${test.trials} trials`;
-  $("outline").textContent = `After a practice round ${trials} of ${test.sliders} versions each. `
-    + "Every trial is saved as you go, so you can take a break.";
+  $("outline").textContent = `After a practice round ${trials}. A trial has ${test.sliders} versions. `
+    + "Trials are saved as you go, so you can take a break.";
   show("consent");
   await submitted("consent");
   const bytes = crypto.getRandomValues(new Uint8Array(16));

@@ -92,10 +92,9 @@ def test_ratings_stay_with_the_audio_that_was_rated_and_say_where_it_has_changed
     write_audio("data/three.wav", changed(SONGS["three"], 0.5 * SONGS["three"].samples))
     run("late,narrow")
     assert listening.analyze("test", "analysis").agreement_notes[1:] == (
-        "Not joined, since the song three is not the one that was rated: late on three, narrow on three.",
+        "Not joined, since the song three is not the one that was rated: late, narrow on three.",
         "Not joined, since the output of narrow is not the one that was rated: narrow on two.",
-        "Not joined, since the run has no output of passive: "
-        "passive on one, passive on three, passive on two.",
+        "Not joined, since the run has no output of passive: passive on one, three, two.",
     )
     assert joined() == {("late", "one"), ("late", "two"), ("narrow", "one")}
 

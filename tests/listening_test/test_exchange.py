@@ -74,6 +74,11 @@ def test_a_wrong_file_is_refused_with_its_cause(tmp_path, text, cause):
         read(tmp_path, text)
 
 
+def test_a_name_is_the_same_whether_its_accent_is_composed_or_not(tmp_path):
+    ratings = read(tmp_path, HEADER + "t,a,1,u,Zo\u00eb,x,1,5,\nt,a,1,u,Zoe\u0308,y,2,5,\n")
+    assert ratings.trials == (Trial("u", "Zo\u00eb", {"x": 1, "y": 2}),)
+
+
 def test_another_encoding_is_named(tmp_path):
     with pytest.raises(InputError, match="CSV UTF-8"):
         read(tmp_path, CHANGING, "cp1252")

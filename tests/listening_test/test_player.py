@@ -11,7 +11,7 @@ from scipy.signal import correlate
 
 from listening_test.schedule import pages
 from listening_test.store import Store
-from tests.listening_test.browsing import begin, hurry, listen, rate_all
+from tests.listening_test.browsing import begin, hurry, listen, rate_all, send
 from tests.listening_test.material import AWKWARD, read_csv, served, stimulus
 
 # Records, on the audio thread, whatever the page connects to the loudspeakers.
@@ -45,6 +45,10 @@ VOLUME = 10 ** (-10 / 20)
 
 @pytest.fixture
 def page(page):
+    def without_policy(route):  # which would refuse the tap, and which Firefox cannot be told to ignore
+        route.fulfill(body=send(route.request.url), content_type="text/html")
+
+    page.route("http://127.0.0.1:*/", without_policy)
     page.add_init_script(TAP)
     return page
 
