@@ -11,7 +11,7 @@ from immersiveflow.core.errors import BenchError, InputError
 
 _GPU = threading.Lock()
 #: The x86 instruction sets that multiply matrices in each half precision.
-_INSTRUCTIONS = {"bfloat16": ("avx512_bf16", "amx_bf16"), "float16": ("avx512_fp16", "amx_fp16")}
+_INSTRUCTIONS = {"bfloat16": ("avx512bf16", "amx-bf16"), "float16": ("avx512fp16", "amx-fp16")}
 
 
 def find_device(name: str) -> torch.device:
@@ -85,7 +85,9 @@ def is_native(precision: str, device: torch.device) -> bool:
         return precision != "bfloat16" or torch.cuda.get_device_capability(device)[0] >= 8
     if precision == "float32":
         return True
-    return has_avx512() and any(map(torch.cpu.get_capabilities().get, _INSTRUCTIONS[precision]))
+    from llvmlite.binding import get_host_cpu_features  # torch 2.9 has no public way to ask
+
+    return has_avx512() and any(map(get_host_cpu_features().get, _INSTRUCTIONS[precision]))
 
 
 def training_precision(device: torch.device) -> str:

@@ -15,14 +15,14 @@ def test_auto_takes_a_gpu_if_there_is_one(monkeypatch, gpus, expected):
 @pytest.mark.parametrize(
     ("features", "used", "expected"),
     [
-        ({"avx512_bf16": True}, "AVX512", "bfloat16"),
-        ({"avx512_bf16": False}, "AVX512", "float32"),
-        ({"avx512_bf16": True}, "AVX2", "float32"),
+        ({"avx512bf16": True}, "AVX512", "bfloat16"),
+        ({"avx512bf16": False}, "AVX512", "float32"),
+        ({"avx512bf16": True}, "AVX2", "float32"),
         ({"bf16": True}, "DEFAULT", "float32"),
     ],
 )
 def test_training_never_chooses_emulated_bfloat16(monkeypatch, features, used, expected):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", lambda: features)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: used)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert devices.training_precision(torch.device("cpu")) == expected

@@ -185,4 +185,4 @@ def _surround_correlation(scene: Scene, front: NDArray[np.bool_], around: NDArra
     correlation = np.abs(ratio(cross, np.sqrt(power[:, :, None] * power[:, None, :])))
     closest = correlation[:, around][:, :, front].max(axis=-1)
     weights = ratio(power[:, around], power[:, scene.mains].sum(axis=1, keepdims=True))
-    return min(errors.weighted_mean(closest, weights * errors.active(scene).any(axis=0)[:, None]), 1.0)
+    return min(errors.weighted_mean(closest, weights * errors.active(scene).max(axis=0)[:, None]), 1.0)

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # which loads its parts on first use
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.signal import sosfilt
 
 from immersiveflow.core.audio import RATE, Samples, Source, blocks, peak
 from immersiveflow.core.layout import Speaker
@@ -50,7 +50,7 @@ def loudness_lufs(source: Source) -> float:
     state = np.zeros((len(_K_WEIGHTING), len(weights), 2))
     steps: list[float] = []
     for block in blocks(resampled(source)):
-        weighted, state = sosfilt(_K_WEIGHTING, block, zi=state)
+        weighted, state = scipy.signal.sosfilt(_K_WEIGHTING, block, zi=state)
         count = weighted.shape[1] // _STEP
         whole = weighted[:, : count * _STEP].reshape(len(weights), count, _STEP)
         steps.extend(weights @ np.einsum("csn,csn->cs", whole, whole) / _STEP)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from scipy.special import stdtr, stdtrit
+import scipy  # which loads its parts on first use
 
 ALPHA = 0.05
 #: With fewer songs there is no interval and no test.
@@ -71,7 +71,7 @@ class Jackknife:
         second, third = (
             fmean((centre - value) ** power for value in self.without.values()) for power in (2, 3)
         )
-        t = float(stdtrit(songs - 1, 1 - ALPHA / 2))
+        t = float(scipy.special.stdtrit(songs - 1, 1 - ALPHA / 2))
         skew = third / second**1.5 if second > _NO_DIFFERENCE**2 else 0.0
         stretch = skew * (2 * t**2 + 1) / (6 * math.sqrt(songs)) * (inference.high - self.value) / t
         return inference.low + min(stretch, 0), inference.high + max(stretch, 0)
@@ -83,8 +83,8 @@ class Jackknife:
             return None
         centre = fmean(self.without.values())
         error = math.sqrt(freedom * fmean((value - centre) ** 2 for value in self.without.values()))
-        margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
-        p = 2 * stdtr(freedom, -abs(self.value) / max(error, _NO_DIFFERENCE))
+        margin = float(scipy.special.stdtrit(freedom, 1 - ALPHA / 2)) * error
+        p = 2 * scipy.special.stdtr(freedom, -abs(self.value) / max(error, _NO_DIFFERENCE))
         return Inference(self.value - margin, self.value + margin, float(p))
 
 

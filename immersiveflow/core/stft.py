@@ -4,9 +4,9 @@ Frame ``n`` is centred on sample ``n * hop``. The grid is fixed, so spans comput
 """
 
 import numpy as np
+import scipy  # which loads its parts on first use
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
 
 from immersiveflow.core.audio import Samples, Source
 
@@ -27,7 +27,7 @@ def transform(samples: Samples, window: Samples, hop: int) -> Spectra:
     >>> transform(np.zeros((2, 4096), np.float32), np.hanning(1024).astype(np.float32), 512).shape
     (2, 7, 513)
     """
-    return fft.rfft(sliding_window_view(samples, len(window), axis=-1)[..., ::hop, :] * window)
+    return scipy.fft.rfft(sliding_window_view(samples, len(window), axis=-1)[..., ::hop, :] * window)
 
 
 def spectra(source: Source, hop: int, first: int, last: int) -> Spectra:
@@ -60,5 +60,5 @@ def overlap_add(channel: Spectra, first: int, start: int, stop: int) -> Samples:
     array([40., 41., 42.], dtype=float32)
     """
     hop = channel.shape[1] - 1
-    frames = fft.irfft(channel) * _window(hop)
+    frames = scipy.fft.irfft(channel) * _window(hop)
     return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[start - first * hop : stop - first * hop]

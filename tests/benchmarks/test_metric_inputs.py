@@ -1,5 +1,8 @@
 """Called directly, each metric refuses what a run would never give it."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -49,3 +52,13 @@ def test_a_pair_at_another_rate_is_resampled():
     pair[1] += pair[0]
     at_48_khz = [load(resampled(Audio(each, 96_000, STEREO))) for each in pair]
     assert visqol(*pair, rate=96_000) == pytest.approx(visqol(*at_48_khz))
+
+
+def test_choosing_metrics_imports_nothing_that_only_scoring_needs():
+    code = (
+        "import sys; from benchmarks.registry.metrics import Runtime, find_metrics\n"
+        "find_metrics(None, Runtime())\n"
+        "[scorer.fingerprint() for scorer in find_metrics(['visqol', 'spatial', 'profile'], Runtime())]\n"
+        "print({'h5py', 'numba', 'pandas', 'scipy.fft', 'scipy.special', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -102,4 +102,4 @@ class Block:
     def _attend(self, x: Tensor, bias: Tensor | None) -> Tensor:
         query, key, value = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value, bias)
-        return self.merge(attended.transpose(1, 2).flatten(2))
+        return self.merge.forward(attended.transpose(1, 2).flatten(2))

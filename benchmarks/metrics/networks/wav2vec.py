@@ -79,7 +79,7 @@ def _as_float32(out: Tensor | tuple[Tensor, ...]) -> Tensor | tuple[Tensor, ...]
     return out.float() if isinstance(out, Tensor) else tuple(each.float() for each in out)
 
 
-class _Preprocessor(Wav2Vec2FeatureExtractor):
+class _Preprocessor(Wav2Vec2FeatureExtractor):  # type: ignore[misc]
     """The preprocessor of transformers, which sums as it does under NumPy 1, where the reference tools run.
 
     Trained wav2vec 2.0 magnifies the last bit of its input to nearly 1e-3 of an embedding.

@@ -29,7 +29,6 @@ from immersiveflow.core.digest import SHORT, code_digest, digest, file_digest
 from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import STEREO, Layout
 from immersiveflow.core.metric import Quantity, Value, silence_status
-from listening_test.sofa import KEMAR
 
 _SCENE = ("all",)
 _RENDERER = ("binaural.py", "ears.py", "equalise.py", "sofa.py", "vbap.py")
@@ -40,8 +39,9 @@ LFE_LEAK = Quantity("lfe_leak_percent", "LFE leak, %", False, _SCENE, lowest=0, 
 @cache
 def renderer_digest(*more: str) -> str:
     """Return a digest of the binaural renderer's code and KEMAR file, and of more modules of its package."""
-    code = code_digest(*map(Path(listening_test.__file__).with_name, (*_RENDERER, *more)))
-    return digest(code, file_digest(KEMAR))[:SHORT]
+    package = Path(listening_test.__file__).parent
+    code = code_digest(*(package / name for name in (*_RENDERER, *more)))
+    return digest(code, *map(file_digest, sorted(package.glob("data/*.sofa"))))[:SHORT]
 
 
 @dataclass(frozen=True)

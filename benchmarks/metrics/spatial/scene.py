@@ -13,8 +13,6 @@ from benchmarks.metrics.tiles import FRAMES_PER_SEGMENT, HOP, SIZE, Floats
 from immersiveflow.core.audio import RATE, SILENCE_DBFS, Source
 from immersiveflow.core.layout import Layout
 from immersiveflow.core.stft import Spectra
-from listening_test.binaural import binaural
-from listening_test.ears import ear_filters
 
 EDGES_HZ = np.array([20, 120, 250, 500, 1000, 2000, 4000, 8000, 16_000, 24_000])
 _BINS = [slice(low, high) for low, high in pairwise(-(-EDGES_HZ * SIZE // RATE))]
@@ -52,6 +50,8 @@ def _best_correlation(ears: Spectra) -> Floats:
 @cache
 def _ear_responses(layout: Layout) -> Spectra:
     """Return ``(speakers, ears, bins)``, up to the top of `IACC_HZ`."""
+    from listening_test.ears import ear_filters
+
     responses = np.fft.rfft(ear_filters(layout, RATE).taps, SIZE)
     return responses[..., : -(-IACC_HZ[1] * SIZE // RATE)].astype(np.complex64)
 
@@ -105,6 +105,8 @@ class Scene:
 
         With ``iacc_only`` the ears are found only in the range of `IACC_HZ`, at a tenth of the cost.
         """
+        from listening_test.binaural import binaural  # slow to import, and listing metrics does without
+
         layout, ears = source.layout, None if iacc_only else binaural(source)
         parts, variance, fold_down = [], np.zeros(len(layout)), FoldDown()
         for start, stop in tiles.spans(frames):

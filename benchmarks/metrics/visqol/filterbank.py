@@ -41,7 +41,7 @@ def _poles_and_gains() -> tuple[NDArray[np.complex128], NDArray[np.float64]]:
 def _vectors(*parts: NDArray[np.float64]) -> Samples:
     """Return arrays ``(steps, BANDS)`` as ``(groups, steps, parts, LANES)``, starting on a cache line."""
     table = np.stack(parts).reshape(len(parts), -1, _GROUPS, LANES).transpose(2, 1, 0, 3)
-    out = aligned(table.size).reshape(table.shape)
+    out: Samples = aligned(table.size).reshape(table.shape)
     out[:] = table
     return out
 

@@ -23,7 +23,7 @@ Columns = Samples
 
 _FLOOR_DB, _RANGE_DB = np.float32(-45), np.float32(45)
 _CENTRE, _EDGE, _CORNER = 0.619485845753726, 0.0838251475442633, 0.0113033910173052
-_WEIGHTS = np.float32([_CORNER, _EDGE, _CORNER, _EDGE, _CENTRE, _EDGE, _CORNER, _EDGE, _CORNER])
+_WEIGHTS = np.array([_CORNER, _EDGE, _CORNER, _EDGE, _CENTRE, _EDGE, _CORNER, _EDGE, _CORNER], np.float32)
 _ROOTS = np.sqrt(_WEIGHTS)
 _C1, _C3 = 1e-4, 4.5e-4
 _MEAN, _DEVIATION, _PARTS = 9, 10, 11
@@ -62,7 +62,7 @@ def columns(cells: Cells, back: int, ahead: int) -> Columns:
     The edges repeat themselves. So with ``back=0`` every frame is as a patch's first, and with ``ahead=0``
     as its last.
     """
-    out = aligned(len(cells) * _PARTS * BANDS).reshape((BANDS // LANES, len(cells), _PARTS, LANES))
+    out: Columns = aligned(len(cells) * _PARTS * BANDS).reshape((BANDS // LANES, len(cells), _PARTS, LANES))
     for frame in range(len(cells)):
         rows = (max(frame - back, 0), frame, min(frame + ahead, len(cells) - 1))
         for band in range(0, BANDS, LANES):
