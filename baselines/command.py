@@ -18,9 +18,12 @@ from immersiveflow.core.digest import SHORT, digest, file_digest
 from immersiveflow.core.errors import AmbiguousOrderError, InputError, RenderError, UnavailableError
 from immersiveflow.core.files import Stamp
 from immersiveflow.core.layout import ORDERS, Order
+from immersiveflow.core.processes import kill_descendants
 
 DEFAULT_TIMEOUT_S = 600.0
 _LOG_TAIL_BYTES = 600
+#: Where Python's packages lie, seen from its program: on Unix, in a venv on Windows, and otherwise there.
+_PACKAGES = ("../lib/python*/site-packages", "../Lib/site-packages", "Lib/site-packages")
 _FFMPEG_LATENCY = 2048  # the surround filter's default window, less its overlap
 
 
@@ -73,7 +76,7 @@ class Command:
         roots = [program, *filter(self._is_code_or_data, named), *depends]
         roots += self._python_sources(roots)
         files = [path for root in roots for path in (root, *sorted(root.rglob("*"))) if path.is_file()]
-        installed = program.parent.parent.glob("lib/python*/site-packages/*.dist-info")
+        installed = [path for place in _PACKAGES for path in program.parent.glob(f"{place}/*.dist-info")]
         return [
             *(path.name + _remembered_digest(path) for path in files if "__pycache__" not in path.parts),
             *sorted(path.name for path in installed),
@@ -153,8 +156,10 @@ class Command:
         except subprocess.TimeoutExpired:
             return f"was stopped at its time limit of {self.timeout_s:g} s (timeout_s)"
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                if os.name == "posix":
+            if process.poll() is None:
+                kill_descendants(process.pid)
+            if hasattr(os, "killpg"):  # this also finds those whose parent has ended
+                with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
             process.kill()
             process.wait()
@@ -179,7 +184,7 @@ class FfmpegSurround(Command):
         """Return FFmpeg's version, since its balance differs between releases, and a digest of its build."""
         try:
             build = subprocess.run(
-                [self.program(), "-version"], capture_output=True, text=True, timeout=30, check=True
+                [self.program(), "-version"], capture_output=True, encoding="utf-8", timeout=30, check=True
             ).stdout
         except (OSError, subprocess.SubprocessError) as error:
             raise UnavailableError(f"ffmpeg does not run: {error}") from error

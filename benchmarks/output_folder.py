@@ -3,12 +3,12 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.files import replacing
+from immersiveflow.core.files import move, replacing
 
 LOCK, _STAGE = ".bench.lock", ".bench.partial"
 
@@ -26,14 +26,18 @@ def turn_in(folder: Path) -> Iterator[None]:
     from filelock import FileLock
 
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / LOCK):
+    with FileLock(folder / LOCK, preserve_lock_file=True):  # it also marks the folder as ours
         yield
 
 
 def _move(names: Iterable[str], folder: Path, target: Path) -> None:
-    for name in names:
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).replace(target / name)
+    """Move all of the files or none. Windows refuses to move one that is open, as in a spreadsheet."""
+    with ExitStack() as undo:
+        for name in sorted(names):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            move(folder / name, target / name)
+            undo.callback(move, target / name, folder / name)
+        undo.pop_all()
 
 
 def write_files(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> Path | None:

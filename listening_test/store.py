@@ -4,6 +4,7 @@ A listener is known by a code. Each time that someone enters it in a browser is 
 """
 
 import json
+import os
 import secrets
 import sqlite3
 import threading
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from immersiveflow.core.errors import BenchError, InputError
 from listening_test.ratings import MAX_LISTENERS, Ratings, Trial, code_key, printable
@@ -92,7 +94,8 @@ class Store:
     @contextmanager
     def _transaction(self, *, write: bool = True, create: bool = False) -> Iterator[sqlite3.Connection]:
         # A connection for each call notices a file that was moved away, instead of writing into nothing.
-        address = f"{self._path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+        path = quote(os.fsencode(self._path), safe="")  # SQLite refuses `as_uri` for a share on Windows
+        address = f"file:{path}?mode={'rwc' if create else 'rw'}"
         try:
             with self._turn, closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db, db:
                 db.execute("PRAGMA synchronous = EXTRA")

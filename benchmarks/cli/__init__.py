@@ -66,8 +66,8 @@ def _explained(error: Exception) -> str:
     fix = "Free some space, or write elsewhere"
     if f"{Cache.default().root}{os.sep}" in text:
         fix = (
-            f"Free some space, as with `{LIMIT_VARIABLE}=1 bench cache trim`, which removes audio before "
-            f"scores, or move the cache with IMMERSIVEFLOW_CACHE"
+            f"Free some space, as with `bench cache trim` and a lower {LIMIT_VARIABLE}, which removes audio "
+            f"before scores, or move the cache with IMMERSIVEFLOW_CACHE"
         )
     return f"{text}\nFinished work is kept. {fix}; then run the same command again."
 
@@ -76,7 +76,7 @@ def main() -> None:
     """Run the command line. This is the one place where an error becomes a message and an exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace")  # Windows would redirect it as cp1252
     gc.set_threshold(100_000)  # collecting while the libraries load would cost up to half a second
     try:
         app()

@@ -1,6 +1,5 @@
 """The ways to run jobs on this machine: in turn, on threads, or on worker processes."""
 
-import _thread
 import ctypes
 import os
 import platform
@@ -134,13 +133,15 @@ def _start_pool(size: int) -> Any:
 
 def _start_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end quietly if it is killed, after stopping any external command."""
+    import psutil
+
+    from immersiveflow.core.processes import kill_descendants
 
     def watch() -> None:
-        while os.getppid() == parent:
+        # On Windows, `os.getppid` goes on naming a parent that has died.
+        while getattr(psutil.Process().parent(), "pid", None) == parent:
             time.sleep(0.2)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        _thread.interrupt_main(signal.SIGTERM)
-        time.sleep(0.5)
+        kill_descendants(os.getpid())
         os._exit(1)
 
     signal.signal(signal.SIGINT, lambda *_: None)

@@ -5,6 +5,7 @@ computes is theirs. Each request is a line ``[function, arguments...]``.
 """
 
 import json
+import os
 import re
 import sys
 import time
@@ -180,7 +181,7 @@ def mad(reference: str, estimate: str) -> float:
 
 
 if __name__ == "__main__":
-    answers, sys.stdout = sys.stdout, Path("/dev/null").open("w")  # noqa: SIM115 - the tools print a lot
+    answers, sys.stdout = sys.stdout, Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115 - they print
     torch.set_grad_enabled(False)
     _transformers = _prepare()
     requests = SimpleNamespace(template=template, load=load, embed=embed, fad=fad, mad=mad)

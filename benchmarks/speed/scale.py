@@ -16,7 +16,7 @@ from statistics import median
 from typing import Annotated, NamedTuple
 
 import numpy as np
-import psutil  # type: ignore[import-untyped]
+import psutil
 import typer
 from distributed import LocalCluster
 
@@ -98,7 +98,7 @@ class _Bench:
                     parent = psutil.Process(command.pid)
                     peak = max(peak, sum(p.memory_info().rss for p in (parent, *parent.children(True))))
         if command.returncode:
-            raise BenchError(f"bench {' '.join(arguments)} failed:\n{log.read_text()}")
+            raise BenchError(f"bench {' '.join(arguments)} failed:\n{log.read_text('utf-8')}")
         return Cost(ended.result() - began, sum(os.times()[2:4]) - sum(before[2:4]), peak / 1e9)
 
     def run(self, label: str, songs: object, out: str, *how: object) -> Cost:

@@ -19,9 +19,12 @@ def environment(*steps: Sequence[str]) -> Path:
     """The Python of an environment in the cache, built on first use by one ``pip install`` a step."""
     folder = Cache.default().path("environments", digest(steps))
     Cache.default().touch(folder)
-    python, finished = folder / "bin" / "python", folder / "finished"
+    python, finished = (
+        folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"),
+        folder / "finished",
+    )
     if not finished.exists():
-        venv.create(folder, clear=True, symlinks=True, with_pip=True)
+        venv.create(folder, clear=True, symlinks=os.name != "nt", with_pip=True)
         for step in steps:
             if subprocess.run([python, "-m", "pip", "install", "--quiet", *step]).returncode:
                 raise UnavailableError(f"pip could not install {' '.join(step)}.")
@@ -41,7 +44,7 @@ def conversation(python: Path, script: Path, *arguments: str) -> Iterator[Callab
     """A function that sends a running script one line of JSON and returns the line it answers with."""
     # -P keeps the script's folder off the path, where our module names would hide the other tool's.
     argv = [str(python), "-P", str(script), *arguments]
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as process:
 
         def ask(request: object) -> Any:
             assert process.stdin is not None

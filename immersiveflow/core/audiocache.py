@@ -10,7 +10,7 @@ from immersiveflow.core.audiofile import AudioFile, open_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import core_digest, digest
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.files import write_text
+from immersiveflow.core.files import move, write_text
 
 _CHECKSUM = "digest"
 
@@ -65,7 +65,7 @@ def keep_audio(cache: Cache, key: str | None, name: str, write: Callable[[Path],
             return file
         path.parent.parent.mkdir(parents=True, exist_ok=True)
         try:
-            folder.rename(path.parent)
+            move(folder, path.parent)
         except OSError:
             if not (file := _intact(path, cache)):
                 raise

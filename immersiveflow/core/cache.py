@@ -65,7 +65,7 @@ class Cache:
     @classmethod
     def default(cls) -> "Cache":
         """Return the cache at ``IMMERSIVEFLOW_CACHE``, or else in the user's cache folder."""
-        root = os.environ.get("IMMERSIVEFLOW_CACHE") or user_cache_path("immersiveflow")
+        root = os.environ.get("IMMERSIVEFLOW_CACHE") or user_cache_path("immersiveflow", appauthor=False)
         return cls(Path(root).expanduser().absolute())
 
     @property
@@ -87,7 +87,7 @@ class Cache:
         self.touch(path := self.path(kind, key))
         try:
             entry = path.read_bytes()
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):  # the latter on Windows, while it is replaced
             return None
         content = entry[_CHECKSUM_BYTES:]
         if hashlib.sha256(content).digest() == entry[:_CHECKSUM_BYTES]:
@@ -110,8 +110,12 @@ class Cache:
 
     def put_bytes(self, kind: str, key: str, content: bytes) -> None:
         """Store an entry."""
-        with replacing(self.path(kind, key)) as partial:
-            partial.write_bytes(hashlib.sha256(content).digest() + content)
+        try:
+            with replacing(path := self.path(kind, key)) as partial:
+                partial.write_bytes(hashlib.sha256(content).digest() + content)
+        except PermissionError:
+            if not path.exists():  # else another process stored it first, and Windows keeps it while open
+                raise
 
     def get(self, kind: str, key: str) -> Any:
         """Return a stored JSON value, or None."""

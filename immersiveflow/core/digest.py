@@ -12,7 +12,7 @@ _LIBRARIES = ("numba", "numpy", "scipy", "soundfile", "soxr")
 # The modules of this package that no score passes through. A new module counts until it is listed here.
 _BOOKKEEPING = (
     *("__init__", "agreement", "arrays", "cache", "errors", "eviction", "files", "markup"),
-    *("results", "statistics", "summary", "system", "tables", "weights"),
+    *("processes", "results", "statistics", "summary", "system", "tables", "weights"),
 )
 #: How many characters of a digest people are shown.
 SHORT = 12

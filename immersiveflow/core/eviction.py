@@ -53,7 +53,8 @@ def lease(cache: Path) -> Iterator[Path]:
     folder.mkdir(parents=True)
     try:
         with FileLock(folder / "lock"):
-            (folder / "scratch").mkdir()  # the folder's last change, which dates the lease
+            (folder / "scratch").mkdir()
+            os.utime(folder)  # dates the lease, by the clock that dates the use of entries
             yield folder / "scratch"
     finally:
         remove(folder)
@@ -101,7 +102,8 @@ def entries(cache: Path) -> Iterator[Entry]:
             with suppress(FileNotFoundError):
                 size = _size(found)
                 small = size < _BULKY_BYTES and not found.is_dir()
-                yield Entry(small, found.stat().st_mtime, size, kind.name, found.path)
+                used = os.lstat(found).st_mtime  # on Windows, the time in a listing can be out of date
+                yield Entry(small, used, size, kind.name, found.path)
 
 
 def _evict(entry: Entry) -> bool:

@@ -37,7 +37,10 @@ def test_a_failure_names_its_cause(code, cause):
         script(code).upmix(STEREO_IN)
 
 
-def test_the_time_limit_also_stops_what_the_program_started():
+@pytest.mark.parametrize("process_groups", [True, False])
+def test_the_time_limit_also_stops_what_the_program_started(monkeypatch, process_groups):
+    if not process_groups:
+        monkeypatch.delattr("os.killpg", raising=False)
     child = "import pathlib, time; time.sleep(1.5); pathlib.Path('survived').touch()"
     with pytest.raises(RenderError, match=r"time limit of 0\.5 s"):
         script(f"subprocess.run([sys.executable, '-c', {child!r}])", timeout_s=0.5).upmix(STEREO_IN)
@@ -57,15 +60,19 @@ def test_the_fingerprint_follows_the_files_that_decide_the_output(tmp_path):
     assert len(set(prints)) == 5
 
 
-def test_the_fingerprint_follows_a_module_and_the_packages_of_its_environment(tmp_path):
-    (tmp_path / "env/bin").mkdir(parents=True)
-    (tmp_path / "env/bin/python").touch(0o755)
-    command = Command(("env/bin/python", "-m", "mine.cli", "{input}", "{output}"), depends=())
+@pytest.mark.parametrize(
+    ("python", "library"),
+    [("bin/python.exe", "lib/python3.11"), ("Scripts/python.exe", "Lib"), ("python.exe", "Lib")],
+)
+def test_the_fingerprint_follows_a_module_and_the_packages_of_its_environment(tmp_path, python, library):
+    (tmp_path / "env" / python).parent.mkdir(parents=True)
+    (tmp_path / "env" / python).touch(0o755)
+    command = Command((f"env/{python}", "-m", "mine.cli", "{input}", "{output}"), depends=())
     prints = {command.fingerprint()}
     for name in (
         "mine/deep/model.py",
         "mine.py",
-        "env/lib/python3.11/site-packages/upmixer-2.dist-info/RECORD",
+        f"env/{library}/site-packages/upmixer-2.dist-info/RECORD",
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("new")

@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import resource
 import signal
 import subprocess
 import time
@@ -97,6 +96,7 @@ def test_a_write_that_stops_leaves_the_earlier_results_in_place(songs, monkeypat
 
 @pytest.mark.parametrize(("warm", "place"), [(False, "bench cache trim"), (True, "write elsewhere")])
 def test_no_room_in_the_cache_or_the_run_folder(songs, warm, place):
+    resource = pytest.importorskip("resource")
     expected = go("stereo")
     Path("run/report.html").unlink()  # so that there is something to write
     before = files()
@@ -126,6 +126,7 @@ def test_a_damaged_cache_is_mentioned_and_changes_nothing(songs):
     assert "Damaged entries in the cache" in str(heard.events)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Ctrl-C is sent as a signal")
 def test_ctrl_c_while_the_workers_start(songs):
     argv = [*RUN, "--workers", "2", "--systems", "stereo"]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
