@@ -111,11 +111,8 @@ def _evict(entry: Entry) -> bool:
     path = Path(entry.path)
     with suppress(OSError):
         if path.stat().st_mtime == entry.used:
-            leaving = path.rename(partial_beside(path))
-            if leaving.stat().st_mtime == entry.used:
-                remove(leaving)
-                return True
-            leaving.rename(path)
+            remove(path.rename(partial_beside(path)))  # Windows refuses the rename if a file is open
+            return True
     return False
 
 
