@@ -73,7 +73,7 @@ def _has_lapsed(folder: Path) -> bool:
 def _sweep_leases(cache: Path) -> float:
     """Remove what killed processes held, and return the start of the oldest live lease."""
     oldest = math.inf
-    for folder in (cache / _LEASES).glob("*"):
+    for folder in (cache / _LEASES).glob("*-*"):  # not a file manager's .DS_Store or desktop.ini
         with suppress(FileNotFoundError):  # it has just ended
             if _has_lapsed(folder):
                 remove(folder)

@@ -95,6 +95,14 @@ def test_a_lease_from_another_machine_counts_for_a_week(cache, trim):
     assert trim(0) == set()
 
 
+def test_a_file_that_finder_left_is_no_lease(cache, trim):
+    with cache.scratch() as folder:
+        (left := folder.parent.with_name(".DS_Store")).touch()
+    age(left, 30)
+    store(cache, "key", 1)
+    assert trim(0) == {".DS_Store"}
+
+
 def test_an_entry_that_is_used_during_the_trim_stays(cache, trim, monkeypatch):
     store(cache, "key", 1)
     listed = list(eviction.entries(cache.path("latents", "key").parents[2]))
