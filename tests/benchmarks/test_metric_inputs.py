@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,3 +63,10 @@ def test_choosing_metrics_imports_nothing_that_only_scoring_needs():
         "print({'h5py', 'numba', 'pandas', 'scipy.fft', 'scipy.special', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_example_in_the_manual_runs():
+    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert placement(names["reference"], names["estimate"], rate=RATE) < 0
