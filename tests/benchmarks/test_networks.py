@@ -49,7 +49,9 @@ def embedded(name, folder, signals, device="cpu", **how):
         return embed(signals)
 
 
-@pytest.mark.parametrize(("name", "onednn"), [*((name, True) for name in CHECKPOINTS), (LAION, False)])
+@pytest.mark.parametrize(
+    ("name", "onednn"), [*((name, True) for name in CHECKPOINTS), (LAION, False), (MERT, False)]
+)
 def test_equals_the_reference_tool(weights, monkeypatch, name, onednn):
     monkeypatch.setattr(layers, "has_avx512", lambda: onednn)
     for seconds in PROBE_S[name]:

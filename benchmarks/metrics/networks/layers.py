@@ -13,29 +13,36 @@ from immersiveflow.tensors import Tensors
 Gelu = Literal["none", "tanh"]  # torch's names for the exact form and for GPT-2's
 
 
-class Dense(nn.Module):
-    """``x @ weight.T + bias`` in the weight's precision, and then perhaps a GELU.
+def convolves(weight: Tensor) -> bool:
+    """Tell whether `product` is faster with this weight than torch's own matrix product."""
+    return weight.is_cpu and weight.dtype == torch.float32 and has_avx512()
+
+
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return ``x @ weight.T + bias``.
 
     torch gives float32 products to MKL, which leaves AVX-512 unused on AMD processors, but convolutions to
     oneDNN, which uses it. So with AVX-512 the product is written as a 1 x 1 convolution, twice as fast.
     """
+    if not convolves(weight):
+        return functional.linear(x, weight, bias)
+    # The dilation changes nothing in a 1 x 1 kernel, but without it one thread's work goes to MKL.
+    image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
+    out = functional.conv2d(image, weight[:, :, None, None], bias, dilation=2)
+    return out.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+class Dense(nn.Module):
+    """`product` in the weight's precision, and then perhaps a GELU."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, gelu: Gelu | None = None) -> None:
         super().__init__()
         self._weight, self._bias, self._gelu = weight.contiguous(), bias, gelu
-        self._convolves = weight.is_cpu and weight.dtype == torch.float32 and has_avx512()
 
     def forward(self, x: Tensor) -> Tensor:
         """Apply it to the last axis."""
-        x = x.to(self._weight.dtype)
-        if self._convolves:
-            # The dilation changes nothing in a 1 x 1 kernel, but without it one thread's work goes to MKL.
-            image = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
-            out = functional.conv2d(image, self._weight[:, :, None, None], self._bias, dilation=2)
-            product = out.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
-        else:
-            product = functional.linear(x, self._weight, self._bias)
-        return functional.gelu(product, approximate=self._gelu) if self._gelu else product
+        out = product(x.to(self._weight.dtype), self._weight, self._bias)
+        return functional.gelu(out, approximate=self._gelu) if self._gelu else out
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """wav2vec 2.0 (Baevski et al., 2020) and MERT (Li et al., 2024), as the classes of transformers.
 
 MERT-v1-330M is a HuBERT, so none of its authors' code is needed. The weights are read by our own strict
-loader, and the linear layers are exchanged for `Dense`, which is twice as fast on AMD processors.
+loader. MERT's matrix products are exchanged for `product`, which is twice as fast on AMD processors. In
+float32 wav2vec 2.0 keeps torch's own: its trained weights magnify another order of rounding to 7e-4.
 """
 
 import threading
@@ -12,10 +13,18 @@ import numpy as np
 import soxr
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils import parametrize
-from transformers import HubertConfig, HubertModel, Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2Model
+from transformers import (
+    AttentionInterface,
+    HubertConfig,
+    HubertModel,
+    Wav2Vec2Config,
+    Wav2Vec2FeatureExtractor,
+    Wav2Vec2Model,
+)
 
-from benchmarks.metrics.networks.layers import Builder
+from benchmarks.metrics.networks.layers import Builder, convolves, product
 from benchmarks.metrics.networks.network import as_16_bit
 from benchmarks.metrics.networks.sinc import Resampler, kaiser
 from immersiveflow.core.audio import RATE, Samples
@@ -28,6 +37,7 @@ _OLD_NAMES = {
 }
 _HOP, _REACH = 64, 79  # of one frame, in outputs of the first convolution
 _CPU_FRAMES = 128
+_QUERIES = 1024  # at a time, so that memory grows with the length and not with its square
 _FEW_THREADS = threading.Semaphore(4)  # the convolutions hold 200 MB a clip, for a sixth of its time
 
 
@@ -48,7 +58,25 @@ class _FrontEnd(nn.Module):
             return torch.cat([self.later(piece.to(self.dtype)) for piece in pieces], 2).float()
 
 
-def _loaded(kind: Any, config: Any, build: Builder, prefix: str = "") -> Any:
+def _attention(
+    _: nn.Module, query: Tensor, key: Tensor, value: Tensor, *__: Any, scaling: float, **___: Any
+) -> tuple[Tensor, None]:
+    """Attend with no mask, from ``(batch, heads, frames, width)`` to ``(batch, frames, heads, width)``."""
+    if not convolves(key):
+        return functional.scaled_dot_product_attention(query, key, value, scale=scaling).transpose(1, 2), None
+    heads = [
+        torch.cat([product(product(some, keys).softmax(-1), values.T) for some in queries.split(_QUERIES)])
+        for queries, keys, values in zip(
+            *(x.flatten(0, 1) for x in (query * scaling, key, value)), strict=True
+        )
+    ]
+    return torch.stack(heads).view(query.shape).transpose(1, 2), None
+
+
+AttentionInterface.register(__name__, _attention)
+
+
+def _loaded(kind: Any, config: Any, build: Builder, prefix: str = "", torchs_products: bool = False) -> Any:
     """Return a model with the checkpoint's weights. Its norms and residual path stay in float32."""
     config.mask_time_prob = 0  # which only training uses, and which would add a parameter
     with torch.device("meta"):
@@ -65,7 +93,7 @@ def _loaded(kind: Any, config: Any, build: Builder, prefix: str = "") -> Any:
     model.requires_grad_(False)
 
     for name, layer in list(model.named_modules()):
-        if isinstance(layer, nn.Linear):
+        if isinstance(layer, nn.Linear) and not torchs_products:
             model.set_submodule(name, build.dense_of(layer.weight, layer.bias))
     model.feature_extractor = _FrontEnd(model.feature_extractor.conv_layers, build.dtype)
     model.feature_projection.register_forward_hook(lambda _, __, out: _as_float32(out))
@@ -111,6 +139,7 @@ class Mert:
             num_attention_heads=16,
             intermediate_size=4096,
             do_stable_layer_norm=True,
+            attn_implementation=__name__,
         )
         self._model, self._preprocessor = _loaded(HubertModel, config, build), _Preprocessor(**preprocessor)
 
@@ -128,7 +157,9 @@ class Wav2Vec2Base:
     """wav2vec2-base-960h as fadtk uses it: every frame of its last layer, at 16 kHz."""
 
     def __init__(self, build: Builder, preprocessor: Mapping[str, Any]) -> None:
-        self._model = _loaded(Wav2Vec2Model, Wav2Vec2Config(), build, "wav2vec2.")
+        self._model = _loaded(
+            Wav2Vec2Model, Wav2Vec2Config(), build, "wav2vec2.", build.dtype == torch.float32
+        )
         self._preprocessor = _Preprocessor(**preprocessor)
 
     def prepare(self, signal: Samples) -> Tensor:
