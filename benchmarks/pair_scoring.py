@@ -75,7 +75,7 @@ def aligned(stereo: Source, render: Source) -> tuple[Source, Value]:
 
 def _excerpt(source: Source) -> Excerpt:
     audio = load(source)
-    return Excerpt(audio_digest(audio), lambda: audio)
+    return Excerpt(audio_digest(audio), lambda: audio, audio.frames)
 
 
 def _values(scorer: Scorer, reference: Source, estimate: Source, workers: Workers) -> list[Value]:

@@ -197,6 +197,10 @@ class Workers:
         self.listener.notice(f"{name} runs on this machine, as the workers lack its weights or its device.")
         return False
 
+    def at_once(self, threads: bool = False) -> int:
+        """Return how many jobs `run` does at once, which on a cluster is its number of workers."""
+        return self._backend(threads).size
+
     def _backend(self, threads: bool) -> Backend:
         return Threads(self.size) if threads else self._cluster or self._processes
 

@@ -39,6 +39,14 @@ _USUAL_PREPROCESSORS: dict[str, dict[str, Any]] = {
     "w2v2-base": {"sampling_rate": 16_000, "do_normalize": True},
     "mert-330m": {"sampling_rate": 24_000, "do_normalize": False},
 }
+#: CPU seconds for a second of one channel in float32 with AVX-512, from docs/measurements.md.
+_CPU_COSTS = {
+    "msclap-2023": 0.02,
+    "clap-laion-audio": 0.08,
+    "clap-laion-music": 0.18,
+    "w2v2-base": 0.16,
+    "mert-330m": 0.35,
+}
 CHECKPOINTS = {
     "msclap-2023": Checkpoint("microsoft/msclap", "CLAP_weights_2023.pth", "MS-PL or MIT; see that page"),
     "clap-laion-audio": Checkpoint(_LAION, "630k-audioset-best.pt", "CC0; see that page"),
@@ -91,6 +99,16 @@ class Pretrained:
     def batch(self) -> int:
         """How many signals to embed at once. Batches help only a GPU."""
         return 1 if self._device_type == "cpu" else 12
+
+    @property
+    def cpu_cost(self) -> float:
+        """Very roughly, the CPU seconds that a second of one channel takes. It is 0 on a GPU."""
+        from immersiveflow.devices import find_device, has_avx512, is_native
+
+        precision = self.runtime.precision
+        halved = precision != "float32" and is_native(precision, find_device("cpu"))
+        speed = 2 if halved else 1 if has_avx512() else 0.5
+        return _CPU_COSTS[self.name] / speed if self._device_type == "cpu" else 0
 
     @cached_property
     def _found(self) -> tuple[Path, bool]:

@@ -6,7 +6,6 @@ render, render_checks, clip_metrics, embedding_metrics, result_tables, report_me
 """
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -119,7 +118,6 @@ def measure(
         stems=shares_of(measured) if stems else (),
     )
 
-    @cache
     def show_the_quick_metrics() -> None:
         if quick := [scorer for scorer in due if not scorer.embeds]:
             workers.listener.interim(result_tables.scored(unscored, quick, measured, Embedded()))

@@ -11,7 +11,15 @@ from typing import Any
 from benchmarks.execution import Workers, successes
 from benchmarks.registry.metrics import Scorer
 from benchmarks.run.clip_metrics import Measured
-from benchmarks.run.embeddings import Excerpt, Signal, embed_missing, embeddings, index
+from benchmarks.run.embeddings import (
+    Excerpt,
+    Places,
+    Signal,
+    embed_missing,
+    embeddings,
+    index,
+    missing_audio_s,
+)
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip
 from immersiveflow.core.digest import digest
@@ -25,6 +33,7 @@ Indexed = dict[Clip, dict[str, Signal]]
 Compare = Callable[[str, BySong, BySong], list[SetValue]]
 
 _NO_REFERENCE = Signal("", silent=False)
+_LONG_MINUTES = 2
 
 
 @dataclass
@@ -117,28 +126,46 @@ def _compare(compare: Compare, embedder: str, key: str, cell: _Cell, cache: Cach
     return [SetValue(*row) for row in cache.keep("cells", key, compute)]
 
 
-def _measure(
-    scorer: Scorer,
-    cells: list[_Cell],
-    places: Mapping[str, tuple[Excerpt, str]],
-    workers: Workers,
-    before_work: Callable[[], None],
-) -> dict[_Cell, list[SetValue] | BenchError]:
-    metric, fingerprint = scorer.metric, scorer.fingerprint()
-    keys = {cell: digest(fingerprint, cell.channel, cell.digests) for cell in cells}
-    due = {
-        cell: set().union(*chain(*cell.digests))
-        for cell in cells
-        if workers.cache.get("cells", keys[cell]) is None
-    }
-    needed: set[str] = set().union(*due.values())
-    wanted = {signal: place for signal, place in places.items() if signal in needed}
-    errors = embed_missing(scorer.name, metric.embedder, wanted, workers, before_work)
-    failed = {cell: errors[min(bad)] for cell, signals in due.items() if (bad := signals & errors.keys())}
-    compare = metric.compare if scorer.of_sets else partial(_each, metric.value)
-    job = partial(_compare, compare, metric.embedder.fingerprint())
-    jobs = {cell: partial(job, keys[cell], cell) for cell in cells if cell not in failed}
-    return workers.run(f"Comparing for {scorer.name}", jobs) | failed
+@dataclass(frozen=True)
+class _Plan:
+    """One metric's cells with their keys, the signals of those that are not finished, and where those are."""
+
+    scorer: Scorer
+    keys: dict[_Cell, str]
+    due: dict[_Cell, set[str]]
+    wanted: Places
+
+    @classmethod
+    def of(cls, scorer: Scorer, cells: list[_Cell], places: Places, cache: Cache) -> "_Plan":
+        fingerprint = scorer.fingerprint()
+        keys = {cell: digest(fingerprint, cell.channel, cell.digests) for cell in cells}
+        due = {c: set().union(*chain(*c.digests)) for c in cells if cache.get("cells", keys[c]) is None}
+        needed: set[str] = set().union(*due.values())
+        return cls(scorer, keys, due, {signal: place for signal, place in places.items() if signal in needed})
+
+    def measure(self, workers: Workers) -> dict[_Cell, list[SetValue] | BenchError]:
+        name, metric = self.scorer.name, self.scorer.metric
+        errors = embed_missing(name, metric.embedder, self.wanted, workers)
+        failed = {cell: errors[min(bad)] for cell, of in self.due.items() if (bad := of & errors.keys())}
+        compare = metric.compare if self.scorer.of_sets else partial(_each, metric.value)
+        job = partial(_compare, compare, metric.embedder.fingerprint())
+        jobs = {cell: partial(job, key, cell) for cell, key in self.keys.items() if cell not in failed}
+        return workers.run(f"Comparing for {name}", jobs) | failed
+
+
+def _announce(plans: Sequence[_Plan], workers: Workers, before_work: Callable[[], None]) -> None:
+    """If any network has work, call ``before_work``, and then say about how long all of it will take."""
+    audio_s = [(p.scorer, missing_audio_s(p.scorer.metric.embedder, p.wanted, workers.cache)) for p in plans]
+    if not (due := [(scorer, seconds) for scorer, seconds in audio_s if seconds]):
+        return
+    before_work()
+    cpu_s = sum(seconds * getattr(scorer.metric.embedder, "cpu_cost", 0) for scorer, seconds in due)
+    if (minutes := cpu_s / workers.at_once() / 60) >= _LONG_MINUTES:
+        time = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"
+        workers.listener.notice(
+            f"The networks of {', '.join(scorer.name for scorer, _ in due)} need very roughly {time} on "
+            f"{workers.at_once()} CPU core(s). You can interrupt: finished work is kept."
+        )
 
 
 def measure_embedded(
@@ -151,7 +178,7 @@ def measure_embedded(
 ) -> Embedded:
     """Score each system's clips with those of the metrics that embed. A stereo run has no references.
 
-    ``before_work`` is called before each network that has work to do.
+    ``before_work`` is called first, if any network has work to do.
     """
     result, scorers = Embedded(), [scorer for scorer in scorers if scorer.embeds]
     if not scorers or not outputs:
@@ -170,10 +197,11 @@ def measure_embedded(
             else:
                 readable[system][clip] = found
 
+    plans = [_Plan.of(s, _cells(heard, readable, layout, s.of_sets), places, workers.cache) for s in scorers]
+    _announce(plans, workers, before_work)
     rows: dict[tuple[Clip, str, str], list[Value]] = defaultdict(list)
-    for scorer in scorers:
-        cells = _cells(heard, readable, layout, scorer.of_sets)
-        for cell, values in _measure(scorer, cells, places, workers, before_work).items():
+    for scorer, plan in zip(scorers, plans, strict=True):
+        for cell, values in plan.measure(workers).items():
             if isinstance(values, BenchError):
                 result.failures.setdefault((cell.system, scorer.name), values)
             elif scorer.of_sets:

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.execution import Workers
 from benchmarks.execution.resident import Resident
 from benchmarks.run.render import Takes
-from immersiveflow.core.audio import Audio, Samples, is_silent, load
+from immersiveflow.core.audio import RATE, Audio, Samples, is_silent, load
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import Clip, Song
 from immersiveflow.core.digest import code_digest, core_digest, digest
@@ -29,6 +29,11 @@ class Excerpt:
 
     key: str
     load: Callable[[], Audio]
+    frames: int
+
+
+#: For each signal's digest, an excerpt and a channel where it is found.
+Places = Mapping[str, tuple[Excerpt, str]]
 
 
 class Signal(NamedTuple):
@@ -46,6 +51,7 @@ def excerpts(
         clip: Excerpt(
             digest(core_digest(), song.digest, clip.start, clip.stop),
             partial(load, song.reference, clip.start, clip.stop),
+            clip.stop - clip.start,
         )
         for song in songs
         for clip in song.clips
@@ -53,7 +59,8 @@ def excerpts(
     outputs: dict[str, dict[Clip, Excerpt]] = {}
     for (system, _), take in takes.items():
         outputs.setdefault(system, {}).update(
-            (clip, Excerpt(take.key(clip), partial(take.excerpt, clip))) for clip in take.song.clips
+            (clip, Excerpt(take.key(clip), partial(take.excerpt, clip), clip.stop - clip.start))
+            for clip in take.song.clips
         )
     return references, outputs
 
@@ -111,39 +118,39 @@ def _embed(
         cache.put_bytes("embeddings", digest(fingerprint, signal), file.getvalue())
 
 
-def embed_missing(
-    name: str,
-    embedder: Embedder,
-    wanted: Mapping[str, tuple[Excerpt, str]],
-    workers: Workers,
-    before_work: Callable[[], None],
-) -> dict[str, BenchError]:
-    """Store the embeddings that the cache lacks, and return the errors by signal.
-
-    Parameters
-    ----------
-    name
-        The metric's, for messages.
-    wanted
-        For each signal's digest, an excerpt and a channel where it is found.
-    before_work
-        It is called first, if anything is missing.
-    """
-    fingerprint = embedder.fingerprint()
+def _missing(fingerprint: str, wanted: Places, cache: Cache) -> dict[Excerpt, list[str]]:
     missing: dict[Excerpt, list[str]] = {}
     for signal, (excerpt, _) in wanted.items():
-        if workers.cache.get_bytes("embeddings", digest(fingerprint, signal)) is None:
+        if cache.get_bytes("embeddings", digest(fingerprint, signal)) is None:
             missing.setdefault(excerpt, []).append(signal)
-    if not missing:
+    return missing
+
+
+def missing_audio_s(embedder: Embedder, wanted: Places, cache: Cache) -> float:
+    """Return the summed length of the signals that `embed_missing` would embed."""
+    missing = _missing(embedder.fingerprint(), wanted, cache)
+    return sum(excerpt.frames * len(signals) for excerpt, signals in missing.items()) / RATE
+
+
+def _groups(missing: Mapping[Excerpt, list[str]], batch: int, workers: int) -> dict[tuple[str, ...], Excerpt]:
+    """Share out the signals as jobs, which shrink towards the end so that no worker is left idle."""
+    groups, left = {}, sum(map(len, missing.values()))
+    for excerpt, signals in missing.items():
+        while signals:
+            size = max(batch, min(_SIGNALS_A_JOB, left // (2 * workers - 1)))
+            group, signals = tuple(signals[:size]), signals[size:]
+            groups[group] = excerpt
+            left -= len(group)
+    return groups
+
+
+def embed_missing(name: str, embedder: Embedder, wanted: Places, workers: Workers) -> dict[str, BenchError]:
+    """Store the embeddings that the cache lacks for the metric ``name``, and return the errors by signal."""
+    fingerprint = embedder.fingerprint()
+    if not (missing := _missing(fingerprint, wanted, workers.cache)):
         return {}
-    before_work()
-    size = max(embedder.batch, _SIGNALS_A_JOB)
-    groups = {
-        tuple(signals[at : at + size]): excerpt
-        for excerpt, signals in missing.items()
-        for at in range(0, len(signals), size)
-    }
     threads = not workers.can_send(name, embedder, fingerprint)
+    groups = _groups(missing, embedder.batch, workers.at_once(threads))
     with closing(Resident(embedder.loaded)) as network:
         job = partial(_embed, network, fingerprint, embedder.batch)
         jobs = {group: partial(job, of, {s: wanted[s][1] for s in group}) for group, of in groups.items()}

@@ -32,7 +32,7 @@ from immersiveflow.core.layout import MONO
 from immersiveflow.core.metric import Embedding
 from immersiveflow.core.weights import WeightStore
 
-_INSTALL = (
+TOOLS = (
     (
         *("torch==2.13.0", "transformers==4.57.6", "numpy==1.26.4", "pandas==2.3.3", "scipy==1.17.1"),
         *("librosa==0.10.2.post1", "soundfile", "scikit-learn", "faiss-cpu", "torchlibrosa", "ftfy", "h5py"),
@@ -94,12 +94,8 @@ class _Comparison:
         except UnavailableError:
             pass
         typer.echo(f"{name}: RANDOM weights of the real shapes")
-        path, fixed = self.folder / name / CHECKPOINTS[name].file, self.folder / "fixed.pt"
-        path.parent.mkdir()
-        shapes = self.ask(["template", name, FIXED, str(fixed)])
-        write_random_checkpoint(name, shapes, path, torch.load(fixed))
-        self.stored[f"shapes {name}"] = json.dumps(shapes)
-        return WeightStore(path.parent)
+        self.stored[f"shapes {name}"] = json.dumps(write_random_weights(self.ask, name, self.folder / name))
+        return WeightStore(self.folder / name)
 
     def _load(self, name: str, runtime: Runtime, code: Path | None) -> None:
         path = runtime.weights.find(CHECKPOINTS[name])[0]
@@ -177,6 +173,14 @@ class _Comparison:
             self.seconds["visqol"] = tuple(np.mean(seconds[1:], axis=0))  # the first turn compiles both
 
 
+def write_random_weights(ask: Callable[[object], Any], name: str, folder: Path) -> Any:
+    """Write a checkpoint that both we and the reference tool can load, and return its tensors' shapes."""
+    folder.mkdir(exist_ok=True)
+    shapes = ask(["template", name, FIXED, str(folder / "fixed.pt")])
+    write_random_checkpoint(name, shapes, folder / CHECKPOINTS[name].file, torch.load(folder / "fixed.pt"))
+    return shapes
+
+
 def our_fad(reference: Sequence[Embedding], estimate: Sequence[Embedding]) -> float:
     """FAD of embeddings that are first rounded to float16, as a run's are."""
     return frechet_distance(*([e.astype(np.float16) for e in each] for each in (reference, estimate)))
@@ -210,7 +214,7 @@ def main(
 ) -> None:
     """Compare with the reference tools, which are installed into the cache on first use."""
     settings = load_settings(weights=weights, device=device, precision=precision)
-    tools, peer, signals = environment(*_INSTALL), environment([PEER]), _music(data, pairs)
+    tools, peer, signals = environment(*TOOLS), environment([PEER]), _music(data, pairs)
     use_one_core()
     script = Path(__file__).with_name("reference_tools.py")
     with Cache.default().scratch() as folder, conversation(tools, script) as ask:

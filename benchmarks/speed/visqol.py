@@ -1,8 +1,5 @@
 """Our ViSQOL and ``bench run`` against visqol-python, on one core, with four systems a reference."""
 
-import os
-import subprocess
-import sys
 import time
 import timeit
 from functools import partial
@@ -20,7 +17,7 @@ from benchmarks.metrics.visqol import Visqol
 from benchmarks.metrics.visqol.pair import Reference
 from benchmarks.run.references import open_references, read_references
 from benchmarks.settings import load_settings
-from benchmarks.speed.yardstick import conversation, environment, use_one_core
+from benchmarks.speed.yardstick import conversation, environment, timed_run, use_one_core
 from immersiveflow.core.audio import Source, load
 from immersiveflow.core.audiofile import open_audio, write_audio
 from immersiveflow.core.cache import Cache
@@ -29,10 +26,11 @@ from immersiveflow.core.downmix import downmix
 from immersiveflow.core.layout import SURROUND_714
 
 PEER = "visqol-python[accel,fftw]==3.8.0"
-_SYSTEMS = ("a", "b", "c", "d")
+SYSTEMS = ("a", "b", "c", "d")
+RUN_FLAGS = ("--data", "data", "--renders", ".", "--systems", ",".join(SYSTEMS), "--out", "run")
 
 
-def _renders(song: Song) -> list[Source]:
+def full_renders(song: Song) -> list[Source]:
     """Four outputs that fill every channel, since a silent one costs us almost nothing."""
     three = [upmix(name, song.stereo) for name in ("passive", "avendano-jot", "kraft-zoelzer")]
     return [*three, upmix("kraft-zoelzer", downmix(three[0]))]
@@ -44,7 +42,7 @@ def _time_pairs(dataset: Dataset, folder: Path, python: Path) -> tuple[float, fl
     seconds, differences = [], []
     with conversation(python, Path(__file__).with_name("visqol_peer.py"), "python") as ask:
         for channel, (song, clip) in zip(("L", *SURROUND_714.names), clips, strict=False):
-            sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in _SYSTEMS)]
+            sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in SYSTEMS)]
             signals = np.stack([load(source, clip.start, clip.stop)[channel] for source in sources])
             np.save(folder / "pairs.npy", signals)
             theirs, their_s = ask(str(folder / "pairs.npy"))
@@ -52,28 +50,18 @@ def _time_pairs(dataset: Dataset, folder: Path, python: Path) -> tuple[float, fl
             ours = list(map(Reference(signals[0]).score, signals[1:]))
             seconds.append((time.process_time() - began, their_s))
             differences.extend(np.subtract(ours, theirs))
-    our_s, their_s = np.mean(seconds[1:], axis=0) / len(_SYSTEMS)  # the first turn compiles both
+    our_s, their_s = np.mean(seconds[1:], axis=0) / len(SYSTEMS)  # the first turn compiles both
     return our_s, their_s, np.nanmax(np.abs(differences))
 
 
 def _time_metrics(song: Song, folder: Path) -> list[float]:
     """The CPU seconds of ViSQOL and of the spatial values for one system's clip, the best of three."""
-    sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in _SYSTEMS)]
+    sources = [song.reference, *(open_audio(folder / name / f"{song.name}.wav") for name in SYSTEMS)]
     reference, *outputs = (load(source, 0, song.clips[0].stop) for source in sources)
     jobs = (partial(metric.score, reference, outputs) for metric in (Visqol(), Spatial()))
     return [
-        min(timeit.repeat(job, timer=time.process_time, repeat=3, number=1)) / len(_SYSTEMS) for job in jobs
+        min(timeit.repeat(job, timer=time.process_time, repeat=3, number=1)) / len(SYSTEMS) for job in jobs
     ]
-
-
-def _time_run(folder: Path) -> tuple[float, float]:
-    """The CPU and wall seconds of the whole command, from an empty cache."""
-    argv = [sys.executable, "-m", "benchmarks.cli", "run", "--systems", ",".join(_SYSTEMS), "--workers", "1"]
-    argv += ["--metrics", "visqol", "--data", "data", "--renders", ".", "--out", "run"]
-    before, variables = os.times(), os.environ | {"IMMERSIVEFLOW_CACHE": str(folder / "cache")}
-    subprocess.run(argv, cwd=folder, env=variables, check=True, capture_output=True)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4]), after.elapsed - before.elapsed
 
 
 def main(data: options.Data = None) -> None:
@@ -84,13 +72,15 @@ def main(data: options.Data = None) -> None:
     use_one_core()
     with Cache.default().scratch() as folder:
         for song in dataset.songs:
-            for name, source in zip(("data", *_SYSTEMS), [song.reference, *_renders(song)], strict=True):
+            for name, source in zip(("data", *SYSTEMS), [song.reference, *full_renders(song)], strict=True):
                 write_audio(folder / name / f"{song.name}.wav", source)
         our_s, their_s, difference = _time_pairs(dataset, folder, python)
         visqol_s, spatial_s = _time_metrics(dataset.songs[0], folder)
-        run_s, run_wall_s = _time_run(folder)
-    pairs = sum(len(song.clips) for song in dataset.songs) * len(SURROUND_714) * len(_SYSTEMS)
-    timed = len(SURROUND_714) * len(_SYSTEMS)
+        run_s, run_wall_s = timed_run(
+            folder, folder / "cache", *RUN_FLAGS, "--metrics", "visqol", "--workers", 1
+        )
+    pairs = sum(len(song.clips) for song in dataset.songs) * len(SURROUND_714) * len(SYSTEMS)
+    timed = len(SURROUND_714) * len(SYSTEMS)
     typer.echo(f"CPU time for one pair, on one core. The scores differ by up to {difference:.4f}.")
     for label, seconds in {
         f"{PEER}, {timed} pairs": their_s,

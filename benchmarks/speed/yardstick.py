@@ -1,8 +1,10 @@
-"""Other tools, installed and run in environments of their own."""
+"""Other tools, installed and run in environments of their own, and our own command timed beside them."""
 
 import json
 import os
 import subprocess
+import sys
+import time
 import venv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ from typing import Any
 from benchmarks.execution.local import ONE_THREAD
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest
-from immersiveflow.core.errors import UnavailableError
+from immersiveflow.core.errors import BenchError, UnavailableError
 
 
 def environment(*steps: Sequence[str]) -> Path:
@@ -37,6 +39,22 @@ def use_one_core() -> None:
     os.environ.update(ONE_THREAD, NUMBA_NUM_THREADS="1")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def children_cpu_s() -> float:
+    """Return the CPU seconds of the processes that this one has started and waited for."""
+    return sum(os.times()[2:4])
+
+
+def timed_run(folder: Path, cache: Path, *flags: object) -> tuple[float, float]:
+    """Run ``bench run`` in a folder with a cache of its own, and return its CPU and wall seconds."""
+    argv = [sys.executable, "-m", "benchmarks.cli", "run", *map(str, flags)]
+    cpu_s, began = children_cpu_s(), time.perf_counter()
+    variables = os.environ | {"IMMERSIVEFLOW_CACHE": str(cache)}
+    done = subprocess.run(argv, cwd=folder, env=variables, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        raise BenchError(f"bench run failed:\n{done.stderr}")
+    return children_cpu_s() - cpu_s, time.perf_counter() - began
 
 
 @contextmanager

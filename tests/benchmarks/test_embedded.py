@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import evaluate
+from benchmarks import evaluate, score
 from benchmarks.demo import STEMS
 from benchmarks.execution import Listener
 from benchmarks.metrics.embedders import CHECKPOINTS
@@ -78,6 +78,33 @@ def test_the_quick_metrics_are_shown_before_any_embedding_and_only_then(songs, c
     for _ in range(2):
         evaluate("data", "stereo", "pam,visqol,fad", workers=1, listener=Watcher())
     assert shown == [({"visqol"}, 0)]
+
+
+def test_long_work_is_announced_as_a_whole_before_it_begins(songs, counter, monkeypatch):
+    class Watcher(Listener):
+        def notice(self, message):
+            told.append((message, len(counter.seen)))
+
+    told = []
+    monkeypatch.setattr(Counter, "cpu_cost", 60, raising=False)
+    for _ in range(2):
+        evaluate("data", "stereo", "pam,fad", workers=1, listener=Watcher())
+    [(message, embedded_by_then)] = [each for each in told if "roughly" in each[0]]
+    minutes = (5 + 29) * songs["one"].frames / RATE
+    assert f"pam, fad need very roughly {minutes:.0f} minutes on 1 CPU" in message
+    assert embedded_by_then == 0
+
+
+@pytest.mark.parametrize(("workers", "batch", "jobs"), [(1, 1, 2), (2, 1, 7), (2, 12, 1)])
+def test_a_few_signals_are_shared_between_the_workers(counter, monkeypatch, workers, batch, jobs):
+    class Watcher(Listener):
+        def progress(self, step, done, total, left_s):
+            totals[step] = total
+
+    totals = {}
+    monkeypatch.setattr(Counter, "batch", batch)
+    score(noise(1), noise(1, 1), "pam", workers=workers, listener=Watcher())
+    assert (totals["Embedding for pam"], len(counter.seen)) == (jobs, 12)
 
 
 def test_a_network_that_cannot_be_loaded_costs_only_its_metric(songs, counter, monkeypatch):
