@@ -7,6 +7,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import typer
 
 from baselines.routings import upmix
@@ -79,13 +80,16 @@ def main(data: options.Data = None) -> None:
         run_s, run_wall_s = timed_run(
             folder, folder / "cache", *RUN_FLAGS, "--metrics", "visqol", "--workers", 1
         )
-    pairs = sum(len(song.clips) for song in dataset.songs) * len(SURROUND_714) * len(SYSTEMS)
+        scores = pd.read_csv(folder / "run" / "scores.csv")
+    # The run adds its floor and its idle control. Their silent channels cost time too, but are not counted.
+    pairs, asked = (scores.status == "ok").sum(), scores.system.isin(SYSTEMS).sum()
     timed = len(SURROUND_714) * len(SYSTEMS)
     typer.echo(f"CPU time for one pair, on one core. The scores differ by up to {difference:.4f}.")
     for label, seconds in {
         f"{PEER}, {timed} pairs": their_s,
         "our ViSQOL, the same pairs": our_s,
         f"bench run, {pairs} pairs in {run_wall_s:.1f} s": run_s / pairs,
+        f"the same, over the {asked} that were asked for": run_s / asked,
     }.items():
         typer.echo(f"{label:<44} {1000 * seconds:7.1f} ms {their_s / seconds:6.1f}x")
     typer.echo(f"One system's twelve channels of a clip: ViSQOL {visqol_s:.2f} s, spatial {spatial_s:.2f} s.")

@@ -83,6 +83,10 @@ def _analyse(signals: Sequence[Samples], size: int, folded: bool) -> tuple[Spect
     return _transform(envelopes, folded), bounds
 
 
+def _all_zero(signal: Samples) -> bool:
+    return not (signal[:16].any() or signal.any())  # the first few samples usually settle it
+
+
 class LagFinder:
     """Finds lags against fixed reference signals, whose spectra it keeps."""
 
@@ -97,7 +101,7 @@ class LagFinder:
         As in Google's code, the most negative lag wins a tie, and one beyond half the reference is zero.
         """
         longest = max(map(len, [*self._references, *signals.values()]))
-        lags: dict[int, int] = {}
+        lags = {row: 0 for row, one in signals.items() if _all_zero(one) or _all_zero(self._references[row])}
         for padding in (longest // 8, longest):
             open_rows = {row: signal for row, signal in signals.items() if row not in lags}
             if open_rows:
