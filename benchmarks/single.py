@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import pair_scoring
 from benchmarks.execution import Listener, Workers, attempt
 from benchmarks.registry.metrics import LIGHT_METRICS, chosen_metrics, runtime_of
+from benchmarks.registry.models import BUNDLED_NAME
 from benchmarks.registry.systems import named_system
 from benchmarks.run.render_checks import checked_samples
 from benchmarks.settings import Settings, changed, comma_items
@@ -31,7 +32,6 @@ from immersiveflow.core.layout import STEREO, Layout, Order, find_layout
 from immersiveflow.core.metric import Value
 from immersiveflow.core.resample import resampled
 
-DEFAULT_SYSTEM = "kraft-zoelzer"
 MAX_SCORE_S = 600
 _UPMIX_TAG = "ImmersiveFlow bench: upmix"
 
@@ -131,7 +131,7 @@ def score(
 def upmix(
     source: Path | str | AudioLike,
     out: Path | str | None = None,
-    system: str = DEFAULT_SYSTEM,
+    system: str = BUNDLED_NAME,
     settings: Settings | None = None,
     listener: Listener | None = None,
     *,
@@ -148,7 +148,7 @@ def upmix(
     out
         A WAV file to write, in float and with its channels labelled. Memory then does not grow with length.
     system
-        A name from `bench list`, or ``name=CHECKPOINT``.
+        A name from `bench list`, or ``name=CHECKPOINT``. The default is the bundled model.
     settings, flags
         Settings such as ``layout`` (7.1.4 by default), ``style``, ``seed``, ``device`` and ``commands``, as
         an object or as keywords.

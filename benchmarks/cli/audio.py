@@ -46,12 +46,11 @@ def upmix(
     source: Annotated[Path, Argument(metavar="IN", help="A stereo file.")],
     out: Annotated[Path, Argument(help="The WAV file to write.")],
     system: Annotated[
-        str | None,
-        Option(metavar="NAME", help="See `bench list`; or name=CHECKPOINT [default: kraft-zoelzer]."),
-    ] = None,
+        str, Option(metavar="NAME", help="See `bench list`; or name=CHECKPOINT.")
+    ] = "immersiveflow-mask",
     style: Annotated[
         str | None,
-        Option(metavar="NAME", help="For a model: spread, discrete or ambient [default: its own]."),
+        Option(metavar="NAME", help="For a model: varied, spread, discrete or ambient [default: its own]."),
     ] = None,
     layout: Annotated[str | None, Option(metavar="NAME", help="From 5.1 to 9.1.6 [default: 7.1.4].")] = None,
     force: Annotated[bool, Option("--force", help="Replace OUT if it exists.")] = False,
@@ -73,5 +72,5 @@ def upmix(
         config, order=order or None, seed=seed, style=style, layout=layout, **machine
     )
     with display() as listener:
-        name = single.upmix(source, out, system or single.DEFAULT_SYSTEM, settings, listener, force=force)
+        name = single.upmix(source, out, system, settings, listener, force=force)
     typer.echo(f"Wrote {out} with {name}.")

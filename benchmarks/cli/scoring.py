@@ -40,7 +40,7 @@ def _run(settings: "Settings") -> None:
 
 
 def demo(out: options.RunFolder = None, workers: options.WorkerCount = None) -> None:
-    """Score the open upmixers on built-in music, with no network."""
+    """Score the bundled model and the open upmixers on built-in music, with no network."""
     from benchmarks.demo import STEMS, SYSTEMS
     from benchmarks.registry.metrics import LIGHT_METRICS
     from benchmarks.settings import load_settings

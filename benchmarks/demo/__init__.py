@@ -11,7 +11,8 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest, file_digest
 
 STEMS = Path(__file__).with_name("stems")
-SYSTEMS = ("stereo", "passive", "avendano-jot", "kraft-zoelzer", "control-reference", "control-silence")
+_UPMIXERS = ("immersiveflow-mask", "stereo", "passive", "avendano-jot", "kraft-zoelzer")
+SYSTEMS = (*_UPMIXERS, "control-reference", "control-silence")
 
 
 def _reference(name: str, folder: Path, cache: Cache) -> Path:

@@ -18,7 +18,7 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import split_songs
 from immersiveflow.core.digest import digest, seed_for
 from immersiveflow.core.errors import InputError
-from immersiveflow.core.layout import STEREO
+from immersiveflow.core.layout import STEREO, SURROUND_714
 from immersiveflow.core.resample import resampled
 from immersiveflow.core.routing import Mixed, Route, Routed
 
@@ -65,6 +65,11 @@ def from_songs(data: Path, settings: Settings, workers: Workers) -> list[Part]:
     dataset, problems = read_references(open_references(everything, workers), workers)
     if problems:
         raise InputError("\n".join(["Mend or remove these songs first:", *(p.message for p in problems)]))
+    if (layout := dataset.songs[0].file.layout) != SURROUND_714:
+        raise InputError(
+            f"The songs in {data} are {layout.name}, and a model learns only from 7.1.4. "
+            f"To train on stems, give their folder with --remixes N."
+        )
     songs = {song.name: song for song in dataset.songs}
     return [
         Part(

@@ -1,3 +1,3 @@
 """The shared vocabulary: layouts, audio, datasets, systems, metrics, results and the cache."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

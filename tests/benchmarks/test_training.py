@@ -226,6 +226,13 @@ def test_one_song_or_a_broken_one_is_refused(songs):
         train("data", "mask", "out", settings=settings())
 
 
+def test_songs_in_another_layout_are_refused(songs):
+    for name, song in songs.items():
+        write_audio(f"stereo/{name}.wav", downmix(song))
+    with pytest.raises(InputError, match=r"are stereo, and a model learns only from 7\.1\.4"):
+        train("stereo", "mask", "out", settings=settings())
+
+
 def test_a_training_song_is_left_out_under_any_name_rate_and_depth(songs):
     train("data", "mask", "out", settings=settings(1))
     copy = load(resampled(songs[LEARNED], 44_100), 500)
