@@ -57,7 +57,7 @@ def _filtered(samples: Samples, gains: Samples) -> Samples:
     """Apply gains, ``(channels, bins)`` from 0 Hz to half the rate, with no change of phase."""
     spectra = fft.rfft(samples)
     curves = ndimage.zoom(gains, (1, spectra.shape[1] / gains.shape[1]), order=1, mode="nearest")
-    return fft.irfft(spectra * curves, samples.shape[1])
+    return np.asarray(fft.irfft(spectra * curves, samples.shape[1]))
 
 
 def copy_everywhere(stereo: Samples, rate: int) -> Samples:
@@ -104,7 +104,7 @@ def shrunk(upmixer: str, stereo: Samples, rate: int) -> Samples:
     """Keep the stereo in front, and play an upmixer's other speakers 40 dB down, where nobody hears them."""
     output = load(OpenUpmixer(upmixer).upmix(Audio(stereo, rate, STEREO))).samples / 100
     output[:2] = stereo
-    return output
+    return np.asarray(output)
 
 
 def cheats_for(references: Iterable[Path]) -> dict[str, Cheat]:

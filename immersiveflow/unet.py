@@ -36,7 +36,8 @@ class _Residual(nn.Sequential):
         super().__init__(_Convolution(channels, channels), nn.ReLU(), _Convolution(channels, channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        change: Tensor = super().forward(x)
+        first, activation, second = self
+        change: Tensor = second(activation(first(x)))
         return x + change
 
 
@@ -47,24 +48,25 @@ class _Block(nn.Module):
 
     def forward(self, x: Tensor, turn: tuple[Tensor, Tensor]) -> Tensor:
         normalised = functional.layer_norm(x, x.shape[-1:])
-        x = x + self.attention(normalised, normalised, turn)
+        x = torch.add(x, self.attention(normalised, normalised, turn))
         change: Tensor = self.feed_forward(functional.layer_norm(x, x.shape[-1:]))
         return x + change
 
 
 def _merged(x: Tensor) -> Tensor:
     """Join each 2 x 2 patch of frames and bands into one place with four times the channels."""
-    return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3)
+    patches = torch.unflatten(torch.unflatten(x, 2, (-1, 2)), 1, (-1, 2))
+    return patches.transpose(2, 3).flatten(3)
 
 
 def _split(x: Tensor) -> Tensor:
     """Undo `_merged`."""
-    return x.unflatten(3, (2, 2, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
+    return torch.unflatten(x, 3, (2, 2, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
 
 
 def _by_band(x: Tensor) -> Tensor:
     """Reshape ``(batch, frames, parts * bands)`` to ``(batch, frames, bands, parts)``."""
-    return x.unflatten(-1, (-1, BANDS)).transpose(2, 3)
+    return torch.unflatten(x, -1, (-1, BANDS)).transpose(2, 3)
 
 
 class UNet(nn.Module):

@@ -29,10 +29,11 @@ _CENTRED: tuple[Role, ...] = ("vocal", "bass", "drums", "accompaniment")
 def _room(number: int, style: str) -> tuple[Route, ...]:
     """Return a room. Some are drier than the mixer's and some have no reverb, since stereo may have none."""
     wet = {0: 0.0, 1: 0.0, 2: 0.0, 3: 0.2, 4: 0.4}.get(number, 1.0)
+    dry = SURROUND_714.names
     return tuple(
-        route if route.source in SURROUND_714.names else replace(route, taps=np.float32(wet * route.taps))
+        route if route.source in dry else replace(route, taps=np.float32(wet * np.asarray(route.taps)))
         for route in room(number, style)
-        if wet or route.source in SURROUND_714.names
+        if wet or route.source in dry
     )
 
 

@@ -164,7 +164,7 @@ def render_all(
     done |= workers.run("Rendering and checking", jobs("workers"))
     for name in (name for name in fingerprints if entrants[name].place == "threads"):
         threads = not workers.can_send(name, entrants[name], fingerprints[name])
-        model = Resident(partial(nullcontext[Entrant], entrants[name]))
+        model = Resident[Entrant](partial(nullcontext, entrants[name]))
         with closing(model):
             job = partial(_render_with, model, layout, fingerprints[name])
             of_model = {(name, song.name): partial(on_one_core, partial(job, song)) for song in songs}

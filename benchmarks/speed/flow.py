@@ -42,7 +42,8 @@ def _milliseconds(work: Callable[[], object], device: torch.device) -> float:
 
 def _training(recipe: Recipe, device: torch.device) -> str:
     rng, frames = np.random.default_rng(0), recipe.window_frames(25)
-    songs = [Latents(*(rng.random(shape).astype(np.float16) for shape in ((4500, 128), (2, 4500, 768))))]
+    stereo, target = (rng.random(shape).astype(np.float16) for shape in ((4500, 128), (2, 4500, 768)))
+    songs = [Latents(stereo, target)]
     statistics, on_gpu = Statistics.of(songs), device.type == "cuda"
     network = network_for(recipe, statistics).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), recipe.rate)

@@ -59,7 +59,7 @@ class StereoFeatures:
 
     def _share(self, bins: Samples) -> Samples:
         """Return a power's sum over each band, as a share of the stereo's."""
-        return banded(bins, self._rate) / self._total
+        return np.asarray(banded(bins, self._rate) / self._total)
 
     def _log_ratio(self, one: Samples, other: Samples) -> Samples:
         one, other = (banded(_shifted(power), self._rate) + self._slack for power in (one, other))
