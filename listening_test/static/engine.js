@@ -1,17 +1,17 @@
 // Playback of one trial's stimuli. A switch keeps the position, and fades out and then in, never across.
 // It uses no AudioWorklet, which browsers withhold from a tablet that connects over plain HTTP.
 
+import { RATE } from "./stimulus.js";
+
 const MIN_LOOP_S = 0.5;
-const RATE = 48000; // that of the stimuli; the browser converts its output to the device's rate
 const MAX_OUTPUTS = 32; // the most that Web Audio must support
 const FADE_S = 0.005;
 const LOOKAHEAD_S = 0.03; // a change scheduled any sooner could be late, and click
 
 export class Engine {
-  #context = new AudioContext({ sampleRate: RATE });
+  #context = new AudioContext({ sampleRate: RATE }); // the browser converts to the device's rate
   #master = new GainNode(this.#context);
-  #rate = this.#context.sampleRate;
-  #fade = Math.round(FADE_S * this.#rate);
+  #fade = Math.round(FADE_S * RATE);
   #rise = Float32Array.from({ length: this.#fade + 1 }, (_, i) => Math.sin((Math.PI * i) / 2 / this.#fade) ** 2);
   // Times and positions are whole frames, so that playback never interpolates.
   #voice = null; // what is playing: its nodes, and the position it had at the frame it began
@@ -52,10 +52,6 @@ export class Engine {
     outputs.forEach((output, channel) => this.#splitter.connect(this.#merger, channel, output));
   }
 
-  decode(bytes) {
-    return this.#context.decodeAudioData(bytes);
-  }
-
   load(buffers) {
     this.pause();
     this.buffers = buffers;
@@ -81,11 +77,11 @@ export class Engine {
   }
 
   get loop() {
-    return this.#loop.map((frame) => frame / this.#rate);
+    return this.#loop.map((frame) => frame / RATE);
   }
 
   get position() {
-    return this.#positionAt(this.clock * this.#rate) / this.#rate;
+    return this.#positionAt(this.clock * RATE) / RATE;
   }
 
   play(index = this.selected) {
@@ -98,10 +94,10 @@ export class Engine {
     const at = switching ? this.#free : this.#soonest();
     const fadeIn = new GainNode(this.#context, { gain: 0 });
     const fadeOut = new GainNode(this.#context);
-    fadeIn.gain.setValueCurveAtTime(this.#rise, at / this.#rate, this.#fade / this.#rate);
+    fadeIn.gain.setValueCurveAtTime(this.#rise, at / RATE, this.#fade / RATE);
     source.connect(fadeIn).connect(fadeOut).connect(this.#master);
     source.onended = () => fadeOut.disconnect();
-    source.start(at / this.#rate, (this.#position - this.#loop[0]) / this.#rate);
+    source.start(at / RATE, (this.#position - this.#loop[0]) / RATE);
     this.#voice = { source, fadeOut, began: at, from: this.#position };
     this.#free = at + this.#fade;
   }
@@ -110,22 +106,22 @@ export class Engine {
     if (!this.#voice) return;
     const at = this.#soonest();
     this.#voice.fadeOut.gain.setValueCurveAtTime(
-      this.#rise.slice().reverse(), at / this.#rate, this.#fade / this.#rate);
+      this.#rise.slice().reverse(), at / RATE, this.#fade / RATE);
     this.#free = at + this.#fade;
-    this.#voice.source.stop(this.#free / this.#rate);
+    this.#voice.source.stop(this.#free / RATE);
     this.#position = this.#positionAt(this.#free);
     this.#voice = null;
   }
 
   seek(seconds) {
-    this.#change(() => (this.#position = Math.round(seconds * this.#rate)));
+    this.#change(() => (this.#position = Math.round(seconds * RATE)));
   }
 
   setLoop(from, to) {
     const length = this.buffers[0].length;
-    const least = Math.min(Math.round(MIN_LOOP_S * this.#rate), length);
-    const first = Math.max(0, Math.min(Math.round(from * this.#rate), length - least));
-    const last = Math.min(length, Math.max(Math.round(to * this.#rate), first + least));
+    const least = Math.min(Math.round(MIN_LOOP_S * RATE), length);
+    const first = Math.max(0, Math.min(Math.round(from * RATE), length - least));
+    const last = Math.min(length, Math.max(Math.round(to * RATE), first + least));
     this.#change(() => (this.#loop = [first, last]));
   }
 
@@ -138,7 +134,7 @@ export class Engine {
   }
 
   #soonest() {
-    return Math.max(Math.ceil((this.clock + LOOKAHEAD_S) * this.#rate), this.#free);
+    return Math.max(Math.ceil((this.clock + LOOKAHEAD_S) * RATE), this.#free);
   }
 
   #positionAt(frame) {
@@ -150,7 +146,7 @@ export class Engine {
   // The loop region of a stimulus, faded at both ends.
   #looped(index) {
     const [first, last] = this.#loop;
-    const looped = this.#context.createBuffer(this.buffers[index].numberOfChannels, last - first, this.#rate);
+    const looped = this.#context.createBuffer(this.buffers[index].numberOfChannels, last - first, RATE);
     for (let channel = 0; channel < looped.numberOfChannels; channel++) {
       const samples = looped.getChannelData(channel);
       this.buffers[index].copyFromChannel(samples, channel, first);

@@ -5,6 +5,7 @@ import { Engine } from "./engine.js";
 import { identify } from "./identity.js";
 import { $, kept, show, submitted } from "./pages.js";
 import { TooFewOutputs, requireOutputs, setUpSpeakers } from "./speakers.js";
+import { decode } from "./stimulus.js";
 import { TrialPage } from "./trial.js";
 
 document.addEventListener("submit", (event) => event.preventDefault());
@@ -41,7 +42,7 @@ async function setVolume() {
   };
   $("level").oninput();
   const page = Math.min(session.state.page, test.trials);
-  engine.load([await engine.decode(await getBytes(mine(`/pages/${page}/audio/0`)))]);
+  engine.load([decode(await getBytes(mine(`/pages/${page}/audio/0`)))]);
   downloads[page] = download(page);
   $("volume-play").disabled = false;
   $("volume-play").onclick = () => {
@@ -83,7 +84,7 @@ async function rate(page) {
   engine.load([]); // so that two trials' audio is never in memory at once
   const files = await (downloads[page] ?? download(page));
   delete downloads[page];
-  const buffers = await Promise.all(files.map((file) => engine.decode(file)));
+  const buffers = files.map(decode);
   if (page < test.trials) {
     downloads[page + 1] = download(page + 1); // ready by the time this one is rated
     downloads[page + 1].catch(() => {}); // a refusal is shown when that page is reached

@@ -1,8 +1,9 @@
 // The experimenter's page for a loudspeaker rig: which output feeds which speaker, checked by ear.
 
-import { getBytes } from "./api.js";
+import { getBytes, showAlert } from "./api.js";
 import { Engine } from "./engine.js";
 import { $, kept, show, submitted } from "./pages.js";
+import { decode } from "./stimulus.js";
 
 const TURN_MS = 1500;
 const VOLUME_DB = -10; // where the listener's volume starts
@@ -54,13 +55,17 @@ async function check(engine, speakers, routing, outputs) {
   async function play(indices) {
     const mine = ++turn;
     for (const index of indices) {
-      const noise = await engine.decode(await getBytes(`speakers/${index}`));
+      const noise = decode(await getBytes(`speakers/${index}`));
       if (turn !== mine) return;
       engine.load([noise]);
       engine.play();
+      const began = engine.clock;
       announce(index);
       await new Promise((resolve) => setTimeout(resolve, TURN_MS));
       if (turn !== mine) return;
+      // Firefox counts outputs that it then fails to open, and only its clock shows that.
+      showAlert(engine.clock > began ? "" : `The browser has not opened the device's ${outputs} outputs, `
+        + "so nothing sounds. Try another browser or sound driver.");
     }
     engine.pause();
     announce(null);

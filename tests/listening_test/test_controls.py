@@ -115,6 +115,20 @@ def test_each_failure_to_save_says_its_cause_and_is_gone_by_the_next_trial(
     assert [set(trial.scores.values()) for trial in Store(folder, plan.id).ratings().trials] == [{7}]
 
 
+def test_a_save_that_is_never_answered_is_given_up_and_sent_again(computer, page, serving, folder, plan):
+    hurry(computer)
+    page.add_init_script(
+        "AbortSignal.timeout = ((after) => (ms) => after.call(AbortSignal, ms / 5))(AbortSignal.timeout)"
+    )
+    begin(page, serving(folder))
+    rate_all(page, plan)
+    page.route("**/pages/0", lambda route: None, times=1)
+    page.click("#next")
+    expect(page.locator("#alert")).to_contain_text("The server does not answer.")
+    expect(page.locator("#step")).to_have_text("Trial 1 of 3")
+    expect(page.locator("#alert")).to_be_hidden()
+
+
 def test_a_preference_test_has_its_own_scale_and_asks_for_no_100(computer, page, serving, tmp_path):
     plan = create_test([stereo_song("a", 1)], tmp_path / "test", Design(preference=True))
     hurry(computer)

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-import soxr
 from playwright.sync_api import expect
 from scipy.signal import correlate
 
@@ -188,19 +187,18 @@ def test_a_switch_keeps_the_position_and_fades_out_then_in_and_a_loop_repeats(pa
     assert min(errors) < 2e-5
 
 
-@pytest.mark.parametrize("device_rate", [44_100, 96_000])
-def test_it_plays_the_selected_stimulus_at_any_rate(page, serving, folder, plan, device_rate):
-    fixed = f"constructor() {{ super({{ sampleRate: {device_rate} }}); }}"
-    page.add_init_script(f"AudioContext = class extends AudioContext {{ {fixed} }}")
+def test_a_device_at_another_rate_gets_the_same_signal_and_is_recorded(page, serving, folder, plan):
+    device = "constructor(options) { super({ sampleRate: 96000, ...options }); }"
+    page.add_init_script(f"AudioContext = class extends AudioContext {{ {device} }}")
     item, conditions = pages(plan, 0)[0]
     begin(page, serving(folder))
     forget_output(page)
-    page.keyboard.press(str(conditions.index("anchor35") + 1))
-    piece = record(page, 0.5)[0, -device_rate // 10 :]
-    expected = VOLUME * soxr.resample(stimulus(folder, plan, item, "anchor35")[0], 48_000, device_rate)
-    assert correlate(expected, piece, "valid").max() / (piece @ piece) == pytest.approx(1, abs=0.03)
+    page.keyboard.press("1")
+    output = record(page, 0.5)
+    start = np.flatnonzero(output[0])[0] + FADE
+    assert position(output[:, start : start + 2000], stimulus(folder, plan, item, conditions[0])) is not None
     (answers,) = Store(folder, plan.id).ratings().answers.values()
-    assert answers["device_rate"] == str(device_rate)
+    assert answers["device_rate"] == "96000"
 
 
 def test_on_a_tablet_only_the_playing_slider_moves_and_nothing_can_be_skipped(browser, serving, folder):

@@ -1,7 +1,12 @@
 """Playback on loudspeakers, with a simulated sound device in place of a real one."""
 
+import base64
+import io
+import json
+
 import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
 from immersiveflow.core.audio import RATE, Audio
@@ -68,6 +73,22 @@ def test_the_stereo_of_a_preference_test_plays_from_the_front_pair_alone(tmp_pat
     assert played.any(axis=1).tolist() == [True, True, False, False, False, False]
 
 
+@pytest.mark.parametrize("channels", [6, 12])
+def test_the_browser_reads_every_sample_into_its_own_channel(page, serving, folder, channels):
+    samples, file = np.random.default_rng(0).integers(-(2**23), 2**23, (channels, 2500)), io.BytesIO()
+    soundfile.write(file, (samples.T << 8).astype("i4"), RATE, "PCM_24", format="WAV")
+    page.goto(serving(folder))
+    read = page.evaluate(
+        """async (text) => {
+        const { decode } = await import("/static/stimulus.js");
+        const buffer = decode(Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0)).buffer);
+        const rows = Array.from({ length: buffer.numberOfChannels }, (_, n) => [...buffer.getChannelData(n)]);
+        return JSON.stringify(rows); }""",
+        base64.b64encode(file.getvalue()).decode(),
+    )
+    np.testing.assert_array_equal(json.loads(read), samples / 2**23)
+
+
 @pytest.fixture
 def rig_test(tmp_path):
     """A test in which speaker number n plays a tone of n times 250 Hz."""
@@ -118,3 +139,11 @@ def test_a_device_with_too_few_outputs_is_refused_before_anyone_joins(page, serv
     expect(page.locator("#stopped-text")).to_contain_text("needs 12 outputs, and this browser finds 8")
     expect(page.locator("form:visible")).to_have_count(1)
     assert not Store(tmp_path / "test", rig_test.id).listeners()
+
+
+def test_a_device_that_does_not_open_is_named_as_the_cause_of_the_silence(page, serving, rig_test, tmp_path):
+    plug_in(page, 12)
+    page.add_init_script('Object.defineProperty(AudioContext.prototype, "currentTime", { value: 0 })')
+    page.goto(serving(tmp_path / "test"))
+    page.click("#speakers-play")
+    expect(page.locator("#alert")).to_contain_text("has not opened the device's 12 outputs")
