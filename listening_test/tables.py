@@ -113,7 +113,8 @@ def agreement_table(analysis: Analysis) -> Table:
         "Spearman's correlations with the mean ratings after screening, signed so that agreement is "
         "positive; a description keeps its sign. Within a song, they show whether a value orders the "
         "systems as listeners did, and pooled, whether it does so across songs too. The intervals need three "
-        "songs, and hold for other songs with these systems, not for other systems.",
+        "songs that do not all give the same figure. They hold for other songs with these systems, not for "
+        "other systems.",
         "Agreement with the run's values",
         analysis.agreement_notes,
     )

@@ -4,6 +4,7 @@ A stimulus is one system's output for one song. Its value is the mean over the l
 and over the clips that listeners heard. Correlations are signed so that agreement is positive: an error that
 falls as ratings rise gets a positive figure. A description, which has no better side, keeps its plain sign.
 The 95% intervals treat songs as the unit of chance and the systems as fixed, and need three songs.
+There is none where all songs give the same figure, since an interval of no width would claim certainty.
 """
 
 import math
@@ -76,6 +77,12 @@ def _fisher_z(value: float) -> float:
     return math.atanh(np.clip(value, -_NEARLY_ONE, _NEARLY_ONE))
 
 
+def _bounded(value: float, low: float, high: float) -> Correlation:
+    if round(high - low, _DECIMALS) == 0:
+        return Correlation(value)
+    return Correlation(value, min(low, value), max(high, value))
+
+
 def _pooled(points: Sequence[_Point]) -> Correlation:
     """The interval is the jackknife's over songs, on Fisher's z."""
     if len(points) < _MIN_POINTS or (value := _spearman(points)) is None:
@@ -86,7 +93,7 @@ def _pooled(points: Sequence[_Point]) -> Correlation:
     }
     if (inference := Jackknife(_fisher_z(value), without).infer()) is None:
         return Correlation(value)
-    return Correlation(value, min(math.tanh(inference.low), value), max(math.tanh(inference.high), value))
+    return _bounded(value, math.tanh(inference.low), math.tanh(inference.high))
 
 
 def _within_song(points: Sequence[_Point]) -> Correlation:
@@ -99,7 +106,7 @@ def _within_song(points: Sequence[_Point]) -> Correlation:
     mean = Jackknife.of_mean({song: [value or 0.0] for song, value in ordered.items()})
     if (interval := mean.interval()) is None:
         return Correlation(mean.value)
-    return Correlation(mean.value, max(interval[0], -1.0), min(interval[1], 1.0))
+    return _bounded(mean.value, max(interval[0], -1.0), min(interval[1], 1.0))
 
 
 def _agreement(results: Results, quantity: Quantity, ratings: Sequence[Rating]) -> Agreement:

@@ -112,7 +112,8 @@ def test_any_ratings_are_joined_to_a_run_by_their_names(finished, bench):
     rows = {row.pop("metric"): row for row in read_csv(Path("analysis", "agreement.csv"))}
     assert list(rows["energy_error_db"]) == ["pooled", "within_song", "n"]
     assert (rows["energy_error_db"]["within_song"], rows["energy_error_db"]["n"]) == ("1", "9")
-    assert "[1.00, 1.00]" in Path("analysis", "report.html").read_text(encoding="utf-8")
+    page = Path("analysis", "report.html").read_text(encoding="utf-8")
+    assert "Energy error, dB</th><td>1.00</td><td>n/a</td>" in page  # every song gives the same figure
     assert not joined()  # names alone do not prove that this audio was rated
     with pytest.raises(InputError, match="None of the ratings can be joined"):
         listening.analyze("ratings.csv", "other", rename={name: name.upper() for name in SCORES}, run="run")

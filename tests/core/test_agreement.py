@@ -22,10 +22,10 @@ def rated_run(errors, ratings):
 def test_an_error_that_falls_as_ratings_rise_agrees_within_songs_even_if_not_between_them():
     errors, ratings = np.add.outer([0, 10, 20, 30], [1, 2, 3]), np.add.outer([0, 20, 40, 60], [9, 6, 3])
     (found,) = agreements(rated_run(errors, ratings))
-    assert (found.n, found.unit, found.within_song) == (12, "stimuli", (1, 1, 1))
+    assert (found.n, found.unit, found.within_song) == (12, "stimuli", (1, None, None))
     assert found.pooled.value == pytest.approx(-spearmanr(errors.ravel(), ratings.ravel()).statistic)
     assert found.pearson == pytest.approx(-pearsonr(errors.ravel(), ratings.ravel()).statistic)
-    assert found.pooled.high < 0
+    assert found.pooled.value < 0
 
 
 def test_ties_count_as_no_agreement_and_two_songs_give_no_interval():
