@@ -33,6 +33,7 @@ def _page(analysis: Analysis, figure: str) -> str:
     return environment.get_template(_PAGE_FILE).render(
         a=analysis,
         tables=tables.table2(analysis),
+        songs=tables.song_table(analysis),
         agreement=tables.agreement_table(analysis) if analysis.agreements else None,
         figure=figure,
         version=__version__,

@@ -95,6 +95,15 @@ def table2(analysis: Analysis) -> list[Table]:
     return [*([] if analysis.preference else [_paper_table(analysis)]), _screened_table(analysis)]
 
 
+def song_table(analysis: Analysis) -> Table:
+    """Return each system's mean score on each song."""
+    scores = analysis.screened.scores[list(analysis.ranking)].groupby("song")
+    means = scores.mean().map(lambda mean: Number(MISSING if pd.isna(mean) else number_text(mean, 1)))
+    means.index = pd.Index([f"{isolated(str(song))} ({len(rows)})" for song, rows in scores], name="Song")
+    caption = "Mean scores after screening, with the number of listeners in brackets. They are not tested."
+    return Table([means.rename(columns=isolated)], caption, "Each song")
+
+
 def agreement_table(analysis: Analysis) -> Table:
     """Return how each value of the run agrees with the ratings."""
     rows = {

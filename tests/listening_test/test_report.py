@@ -97,9 +97,24 @@ def test_every_number_is_on_the_printed_page(crowded, page, browser, program):
     page.goto(crowded)
     page.pdf(path="page.pdf", format="A4")
     printed = subprocess.run([program("pdftotext"), "-raw", "page.pdf", "-"], capture_output=True, check=True)
-    cells = Counter(" ".join(page.locator("td").all_inner_texts()).split())
+    cells = Counter(" ".join(page.locator("td, th:text-is('Score')").all_inner_texts()).split())
     assert cells.total() > 500
     assert not cells - Counter(printed.stdout.decode().split())
+
+
+def test_each_song_has_the_means_of_the_listeners_who_passed_screening(tmp_path, page):
+    trials = (
+        Trial("a", "one", {"reference": 100, "x": 10, "y": 80}),
+        Trial("b", "one", {"reference": 100, "x": 25, "y": 90}),
+        Trial("b", "two", {"reference": 100, "x": 40}),
+        Trial("careless", "one", {"reference": 5, "x": 100, "y": 0}),
+    )
+    write_analysis(analyse(Ratings("simulated", trials)), tmp_path / "out")
+    page.goto((tmp_path / "out" / "report.html").as_uri())
+    assert [row.split() for row in page.locator("#songs tbody tr").all_inner_texts()] == [
+        ["one", "(2)", "85.0", "17.5"],
+        ["two", "(1)", "n/a", "40.0"],
+    ]
 
 
 def lead(analysis, out):
