@@ -6,7 +6,7 @@ import { RATE } from "./stimulus.js";
 const MIN_LOOP_S = 0.5;
 const MAX_OUTPUTS = 32; // the most that Web Audio must support
 const FADE_S = 0.005;
-const LOOKAHEAD_S = 0.03; // a change scheduled any sooner could be late, and click
+const LOOKAHEAD_S = 0.1; // a change that is late clicks, and on a busy computer Firefox's clock lags by 50 ms
 
 export class Engine {
   #context = new AudioContext({ sampleRate: RATE }); // the browser converts to the device's rate

@@ -58,6 +58,15 @@ def hurry(computer):
     computer.route("**/trial.js", shortened)
 
 
+def instrument(page, script):
+    """Add a test's own script, and serve the page without its policy, which Firefox cannot ignore."""
+    page.route(
+        "http://127.0.0.1:*/",
+        lambda route: route.fulfill(body=send(route.request.url), content_type="text/html"),
+    )
+    page.add_init_script(script)
+
+
 def rate_all(page, plan, key="End"):
     """Play every version and give each the same score, with the keyboard."""
     expect(page.locator("#todo")).to_contain_text("Listen to")

@@ -10,7 +10,7 @@ from scipy.signal import correlate
 
 from listening_test.schedule import pages
 from listening_test.store import Store
-from tests.listening_test.browsing import begin, hurry, listen, rate_all, send
+from tests.listening_test.browsing import begin, hurry, instrument, listen, rate_all
 from tests.listening_test.material import AWKWARD, read_csv, served, stimulus
 
 # Records, on the audio thread, whatever the page connects to the loudspeakers.
@@ -32,8 +32,8 @@ AudioNode.prototype.connect = function (target) {
   }
   return connect.call(this, target);
 };
-window.takeOutput = () => {
-  const blocks = output.splice(0);
+window.takeOutput = (last) => {
+  const blocks = output.splice(0).slice(-last);
   const samples = new Float32Array([0, 1].flatMap((ear) => blocks.flatMap((block) => [...block[ear]])));
   return new Uint8Array(samples.buffer).reduce((text, byte) => text + String.fromCharCode(byte), "");
 };
@@ -44,18 +44,15 @@ VOLUME = 10 ** (-10 / 20)
 
 @pytest.fixture
 def page(page):
-    def without_policy(route):  # which would refuse the tap, and which Firefox cannot be told to ignore
-        route.fulfill(body=send(route.request.url), content_type="text/html")
-
-    page.route("http://127.0.0.1:*/", without_policy)
-    page.add_init_script(TAP)
+    instrument(page, TAP)
     return page
 
 
-def record(page, seconds):
-    """What was played since the last call, once that is at least so long."""
+def record(page, seconds, last_blocks=0):
+    """What was played since the last call, or the end of it, once that is at least so long."""
     page.wait_for_function("seconds => output.length * 128 >= seconds * rate", arg=seconds)
-    return np.frombuffer(base64.b64decode(page.evaluate("btoa(takeOutput())")), np.float32).reshape(2, -1)
+    text = page.evaluate("last => btoa(takeOutput(last))", last_blocks)
+    return np.frombuffer(base64.b64decode(text), np.float32).reshape(2, -1)
 
 
 def forget_output(page):
@@ -87,7 +84,7 @@ def rate_by_ear(page, folder, plan, scores):
     for number in range(len(plan.keys) + 1):
         expect(page.locator("#next")).to_be_disabled()
         listen(page, number)
-        output = record(page, 0.5)
+        output = record(page, 0.5, last_blocks=64)
         pieces = output[:, -2000:], output[:, -8000:-6000]  # one of them may span the loop's end
         (found,) = {k for k, audio in stimuli.items() for p in pieces if position(p, audio) is not None}
         heard.append(found)

@@ -19,7 +19,7 @@ from listening_test.ears import Head
 from listening_test.plan import Design
 from listening_test.stimuli import Song
 from listening_test.store import Store
-from tests.listening_test.browsing import give_code, hurry, rate_all, set_volume
+from tests.listening_test.browsing import give_code, hurry, instrument, rate_all, set_volume
 from tests.listening_test.material import song, stereo_song, stimulus
 from tests.signals import tone
 
@@ -46,7 +46,7 @@ Object.defineProperty(AudioContext.prototype, "destination", { get() {
 
 
 def plug_in(page, outputs):
-    page.add_init_script(f"window.outputs = {outputs}; {DEVICE}")
+    instrument(page, f"window.outputs = {outputs}; {DEVICE}")
 
 
 def test_stimuli_keep_every_channel_and_are_matched_with_one_gain_over_all(tmp_path):
