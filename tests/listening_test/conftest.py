@@ -30,20 +30,21 @@ def plan(folder):
     return read_plan(folder)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser(program):
     """Chromium; or with IMMERSIVEFLOW_TEST_BROWSER=firefox-esr, that program through WebDriver BiDi."""
     with sync_playwright() as playwright:
         if firefox := os.environ.get("IMMERSIVEFLOW_TEST_BROWSER"):
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=program(firefox))
         else:
-            yield playwright.chromium.launch(executable_path=program("chromium"))
+            yield playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
 
 
 @pytest.fixture
 def computer(browser):
     """One computer's browser, whose tabs share their storage. No script may fail in it."""
-    context, errors = browser.new_context(bypass_csp=True), []  # the tests' own scripts come from outside
+    small = {"width": 800, "height": 640}  # drawing is most of a test's cost
+    context, errors = browser.new_context(bypass_csp=True, viewport=small), []
     context.set_default_timeout(15_000)
     context.on("weberror", lambda error: errors.append(error.error))
     yield context

@@ -10,7 +10,7 @@ from scipy.signal import correlate
 
 from listening_test.schedule import pages
 from listening_test.store import Store
-from tests.listening_test.browsing import begin, hurry, instrument, listen, rate_all
+from tests.listening_test.browsing import begin, hurry, instrument, listen, save_elsewhere
 from tests.listening_test.material import AWKWARD, read_csv, served, stimulus
 
 # Records, on the audio thread, whatever the page connects to the loudspeakers.
@@ -111,8 +111,9 @@ def test_a_whole_test_with_a_reload_and_a_killed_server_ends_in_exactly_the_rati
     }
     with served(folder) as address:
         begin(page, address)
-        rate_all(page, plan)
-        page.click("#next")
+        save_elsewhere(page, plan, [0])
+        page.reload()
+        page.click("#resume .primary")
         expect(page.locator("#step")).to_have_text("Trial 1 of 3")
         songs = [rate_by_ear(page, folder, plan, scores)]
         page.reload()  # before saving
