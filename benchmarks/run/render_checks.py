@@ -43,9 +43,6 @@ def _level_db(file: AudioFile, cache: Cache) -> float:
 
 
 def _checked(file: AudioFile, reference: AudioFile, cache: Cache) -> SampleChecks:
-    strictest = check_samples(file, cache, -math.inf)
-    if not strictest.noise:  # then no gain matters, and the levels need not be read
-        return strictest
     return check_samples(file, cache, _level_db(file, cache) - _level_db(reference, cache))
 
 

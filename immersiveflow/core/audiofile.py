@@ -106,9 +106,9 @@ class AudioFile:
                 if len(piece) < target.shape[1]:
                     raise InputError(f"{self.path} is truncated: it ends early. Copy or export it again.")
                 target[rows] = piece.T
-                require_finite(target, self.layout, self.rate, first + at, self.path)
             if Stamp.of(self.path) != self.stamp:
                 raise InputError(f"{self.path} changed while it was being read. Run the command again.")
+        require_finite(inside, self.layout, self.rate, first, self.path)
         return span
 
 
