@@ -57,7 +57,7 @@ def _filtered(samples: Samples, gains: Samples) -> Samples:
     """Apply gains, ``(channels, bins)`` from 0 Hz to half the rate, with no change of phase."""
     spectra = fft.rfft(samples)
     curves = ndimage.zoom(gains, (1, spectra.shape[1] / gains.shape[1]), order=1, mode="nearest")
-    return np.asarray(fft.irfft(spectra * curves, samples.shape[1]))
+    return np.asarray(fft.irfft(spectra * curves, samples.shape[1]), np.float32)
 
 
 def copy_everywhere(stereo: Samples, rate: int) -> Samples:

@@ -2,9 +2,10 @@
 
 import secrets
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -13,12 +14,22 @@ _LOADING = threading.Lock()
 _loaded: dict[str, tuple[ExitStack, Any]] = {}
 
 
+@contextmanager
+def _as_it_is(thing: T) -> Iterator[T]:
+    yield thing
+
+
 @dataclass(frozen=True)
 class Resident(Generic[T]):
     """A way to load something. Its copies in one process share what it loaded, or its error."""
 
     load: Callable[[], AbstractContextManager[T]]
     _token: str = field(default_factory=secrets.token_hex)
+
+    @classmethod
+    def of(cls, thing: T) -> "Resident[T]":
+        """Share something that loads itself when it is first used."""
+        return cls(partial(_as_it_is, thing))
 
     def get(self) -> T:
         """Return the loaded thing."""

@@ -1,7 +1,7 @@
 """Step 4: get each system's output for each song, check that it is whole, and find its delay."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -164,7 +164,7 @@ def render_all(
     done |= workers.run("Rendering and checking", jobs("workers"))
     for name in (name for name in fingerprints if entrants[name].place == "threads"):
         threads = not workers.can_send(name, entrants[name], fingerprints[name])
-        model = Resident[Entrant](partial(nullcontext, entrants[name]))
+        model = Resident.of(entrants[name])
         with closing(model):
             job = partial(_render_with, model, layout, fingerprints[name])
             of_model = {(name, song.name): partial(on_one_core, partial(job, song)) for song in songs}
