@@ -82,6 +82,18 @@ def test_silence_and_gating_earn_no_placement(floor):
     assert (placement(MOVING, feeds()), balance_error(MOVING, feeds())) == (0, 1)
 
 
+@pytest.mark.parametrize("noise_gain", [0.1, 0.3])
+def test_steady_noise_around_the_listener_earns_no_placement(noise_gain, monkeypatch):
+    time = np.arange(len(A)) / RATE
+    music, around = A * 10 ** (np.sin(2 * np.pi * time) / 2), B * 10 ** (np.sin(5 * np.pi * time) / 2) / 4
+    hiss = noise_gain * B[::-1]
+    reference, cheat = feeds(L=music, Lss=around), feeds(L=music + around * 0.5**0.5, Lss=hiss)
+    assert placement(reference, reference) == 1
+    assert placement(reference, cheat) < 0.1
+    monkeypatch.setattr("benchmarks.metrics.spatial.movement._TOO_MUCH_LEVEL", (1, 2))
+    assert placement(reference, cheat) > 0.2
+
+
 def test_placement_is_undefined_for_every_system_where_the_reference_does_not_move():
     still = feeds(L=A, C=A / 2)
     for row in Spatial().score(still, [still, MOVING, feeds()]):
