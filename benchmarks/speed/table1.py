@@ -130,7 +130,7 @@ def _on_dask(folder: Path) -> None:
 def main(
     data: options.Data = None,
     layout: Annotated[str, typer.Option(help="The layout to which the audio is folded.")] = "5.1",
-    seconds: Annotated[float, typer.Option(min=1, max=CLIP_S, help="The length of the one clip.")] = CLIP_S,
+    seconds: Annotated[float, typer.Option(min=2, max=CLIP_S, help="The length of the one clip.")] = CLIP_S,
     dask: Annotated[bool, typer.Option(help="Time two Dask workers against one, on idle cores.")] = False,
     pam: Code = None,
     mert: Code = None,
