@@ -78,7 +78,8 @@ def _their_cells(ask: Callable[[object], Any], metric: str, mono: Path, channel:
 def _their_table(folder: Path, pythons: tuple[Path, Path], code: dict[str, Path | None]) -> Table:
     """Split the files into mono, which is all that the tools take, and run each tool."""
     sides, mono = {side: read_audio(folder / side / "song.wav") for side in _SIDES}, folder / "mono"
-    channels, rows = sides["data"].layout.names, {}
+    channels = sides["data"].layout.names
+    rows: dict[tuple[str, str], list[float]] = {}
     for side, channel in product(sides, channels):
         write_audio(mono / f"{side}-{channel}.wav", Audio(sides[side][channel][None], RATE, MONO))
     with conversation(pythons[0], _TOOLS_SCRIPT) as ask:
