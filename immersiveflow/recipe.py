@@ -53,8 +53,6 @@ class Recipe(BaseModel):
         Crops a step, over all processes.
     optimiser
         With ``muon``, Muon updates the hidden weight matrices and AdamW the rest.
-    half_life
-        The steps in which the learning rate halves. With None it stays constant.
     time_power
         Times are uniform numbers to this power. Above 1, more of the training goes to the start of the
         path, where the model has only the stereo to go by.
@@ -74,23 +72,11 @@ class Recipe(BaseModel):
     rate: float = Field(default=1e-4, gt=0, le=1)
     steps: int = Field(default=200_000, ge=1, le=100_000_000)
     warmup: int = Field(default=1000, ge=0)
-    half_life: int | None = Field(default=None, ge=1)
     weight_decay: float = Field(default=0.01, ge=0, le=1)
     ema: float = Field(default=0.999, ge=0, lt=1)
     time_power: float = Field(default=1, gt=0, le=16)
     save_every: int = Field(default=2000, ge=1)
     sampler: Sampler = Sampler()
-
-    def rate_at(self, step: int) -> float:
-        """Return the learning rate of a step. It ignores ``steps``, so that a training can be extended.
-
-        Examples
-        --------
-        >>> Recipe(rate=0.01, warmup=0, half_life=100).rate_at(200)
-        0.0025
-        """
-        decay = 0.5 ** (step / self.half_life) if self.half_life else 1.0
-        return float(self.rate * min((step + 1) / (self.warmup + 1), 1) * decay)
 
     def window_frames(self, frame_rate: float) -> int:
         """Return the length of the window in a codec's frames."""
@@ -125,10 +111,9 @@ PRESETS: dict[Preset, Recipe] = {
         width=192,
         window_s=3.84,
         optimiser="muon",
-        rate=2.5e-3,
-        steps=8000,
+        rate=2e-3,
+        steps=10_000,
         warmup=50,
-        half_life=2200,
         weight_decay=0.1,
         ema=0.998,
         time_power=4,

@@ -143,7 +143,7 @@ class Trainer:
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._live.parameters(), 1.0)
         for optimiser in self._optimisers.values():
-            optimiser.param_groups[0]["lr"] = recipe.rate_at(self.step)
+            optimiser.param_groups[0]["lr"] = recipe.rate * min((self.step + 1) / (recipe.warmup + 1), 1)
             optimiser.step()
         self.step += 1
         # Early on the average is short, so that it forgets the random weights.

@@ -143,7 +143,7 @@ def test_mixed_precision_changes_only_the_rounding(songs):
 def test_another_training_is_never_overwritten(songs):
     train("data", "mask", "out", settings=settings(1))
     before = Path("out/model.safetensors").read_bytes()
-    with pytest.raises(InputError, match=r"holds a training with rate 0\.0025, not 0\.01"):
+    with pytest.raises(InputError, match=r"holds a training with rate 0\.002, not 0\.01"):
         train("data", "mask", "out", settings=settings(train={"rate": 0.01}))
     write_audio("data/one.wav", noise(1.5, 7))
     with pytest.raises(InputError, match="other songs"):
