@@ -32,6 +32,7 @@ _MIN_RISE_DB = 10  # sloped dither rises by 4 dB, and violet noise by 7
 _MIN_STEEP_RISE_DB = 5  # within two bands, for where music hides the rest; bright hiss rises by under 3
 _HARMLESS_DB, _CONTENT_DB = 6, 60  # quieter noise changes no score, and louder noise is no dither
 _STEADY_DB = 3
+_EVEN_DB = 15  # an export puts its dither on every channel that sounds, and nowhere this much less of it
 
 _MAX_STEP = 2.5 * _STEP_16  # 15 bits lower ViSQOL by up to 0.02, and 14 bits by up to 0.11
 _FEWEST_VALUES = 5  # pulses and square waves have fewer
@@ -131,7 +132,11 @@ def _scan(file: AudioFile) -> _Scan:
             muted_at = dither.mute_dither(span, file.rate, file.step) * dither.BLOCK % _READ
             zeroed += int(np.minimum(inside - muted_at, dither.BLOCK).sum())
     channels = np.stack(excerpts, axis=1) if excerpts else np.zeros((len(file.stored), 0, length), np.float32)
-    shaped_db = [_shaped_db(channel[channel.any(axis=1)], file.rate) for channel in channels]
+    levels = [_band_levels_db(channel[channel.any(axis=1)], file.rate) for channel in channels]
+    exported_together = [] if file.parts else levels
+    floors = [np.median(each, axis=0) for each in exported_together if len(each) >= _FEWEST_EXCERPTS // 2]
+    loudest = np.min([*(floor + _EVEN_DB for floor in floors), np.full(_BANDS, _CONTENT_DB)], axis=0)
+    shaped_db = [_shaped_db(each, loudest) for each in levels]
     return _Scan(list(map(_step, channels)), shaped_db, clipped, zeroed / file.rate)
 
 
@@ -147,6 +152,8 @@ def _step(excerpts: Samples) -> float:
 
 def _band_levels_db(excerpts: Samples, rate: int) -> NDArray[np.float64]:
     """Return ``(excerpts, bands)`` levels. Each is a median over its band, so tones count for little."""
+    if not len(excerpts):
+        return np.zeros((0, _BANDS))
     length = excerpts.shape[1]
     window = np.hanning(length) / np.linalg.norm(np.hanning(length))
     width = int(min(_TOP_HZ / rate, 0.5) * length) // _BANDS
@@ -155,18 +162,19 @@ def _band_levels_db(excerpts: Samples, rate: int) -> NDArray[np.float64]:
     return np.asarray(10 * np.log10(mean / _FLAT_DITHER_POWER + 1e-12), dtype=np.float64)
 
 
-def _shaped_db(excerpts: Samples, rate: int) -> float:
+def _shaped_db(levels: NDArray[np.float64], loudest: NDArray[np.float64]) -> float:
     """Return the level of a channel's shaped dither at its strongest; minus infinity if there is none.
 
     It shows as a noise floor that is steady and climbs steeply at the top, as neither hiss nor music does.
+    ``loudest`` is the most that dither can be in each band.
     """
-    if not len(excerpts):
+    if not len(levels):
         return -np.inf
-    lowest, floor = np.quantile(_band_levels_db(excerpts, rate), [0.05, 0.3], axis=0)
+    lowest, floor = np.quantile(levels, [0.05, 0.3], axis=0)
     shaped = [
         float(floor[band])
         for band in range(_FIRST_TOP_BAND, _BANDS)
-        if floor[band] < _CONTENT_DB
+        if floor[band] < loudest[band]
         and floor[band] - lowest[band] < _STEADY_DB
         and (
             floor[band] - floor[_FIRST_MIDDLE_BAND:band].min() > _MIN_RISE_DB

@@ -89,6 +89,13 @@ def test_hiss_and_bright_sound_pass(music, added, subtype):
     assert checked(music.samples + added, subtype) == SampleChecks()
 
 
+def test_rising_noise_that_came_with_the_music_passes(music):
+    samples = music.samples / 10 + lfilter([1, -4, 6, -4, 1], 1, WHITE) * STEP / 2
+    assert "noise-shaped dither" in checked(samples).noise
+    samples[3] = filtered(samples[3], 4, 120, "low")  # dither would have reached the LFE too
+    assert checked(samples) == SampleChecks()
+
+
 def test_coarse_samples_are_found_at_any_gain(music):
     assert "resolution of 8-bit audio" in checked(music.samples, "PCM_U8").noise
     assert "resolution of 8-bit audio" in checked(0.77 * dithered(music.samples, 2**-7), "PCM_24").noise
