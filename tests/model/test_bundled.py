@@ -1,4 +1,4 @@
-"""The bundled model: its file, which also pins checkpoint format 1, and its place in the commands."""
+"""The bundled model: its file, and its place in the commands."""
 
 import json
 import re
@@ -10,8 +10,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from benchmarks import upmix
 from benchmarks.catalogue import catalogue
 from benchmarks.mixer.mix import mix
+from benchmarks.probes.sheet import measure
+from benchmarks.probes.signal import probe_signal
 from benchmarks.run import run
 from benchmarks.settings import load_settings
 from immersiveflow.checkpoint import open_checkpoint
@@ -106,6 +109,20 @@ def test_its_output_follows_the_gain_of_its_input():
     assert level_db(one - other) < level_db(one) - 60
 
 
+def test_a_dry_voice_stays_in_front_and_reverb_fills_the_room():
+    found = measure(load(FlowUpmixer().upmix(probe_signal().audio))).values
+    assert found["dry_leak_db"] < -15
+    assert found["ambience_surround_db"] > -6
+    assert found["pumping_db"] < 3
+
+
+def test_upmix_uses_it_unasked_and_obeys_the_style():
+    stereo = noise(2, layout=STEREO)
+    usual, spread, ambient = (upmix(stereo, style=style).samples for style in (None, "spread", "ambient"))
+    assert np.allclose(usual, load(FlowUpmixer().upmix(stereo)).samples, atol=1e-6)
+    assert level_db(spread[4:]) > level_db(ambient[4:]) + 1
+
+
 def test_it_knows_its_training_songs_in_a_new_mix(shared):
     for song in ("francium", "caesium"):
         Path("stems").mkdir(exist_ok=True)
@@ -123,7 +140,7 @@ def test_a_later_format_and_damage_are_named():
     Path("cut.safetensors").write_bytes(BUNDLED.read_bytes()[:-9])
     with pytest.raises(InputError, match="is damaged"):
         open_checkpoint(Path("cut.safetensors"))
-    del arrays["weights.head.bias"]
+    del arrays["weights.embed.bias"]
     save_file(arrays, "short.safetensors", {"immersiveflow": json.dumps(card)})
     with pytest.raises(InputError, match="do not fit its settings"):
         FlowUpmixer(open_checkpoint(Path("short.safetensors"))).upmix(noise(1, layout=STEREO))
