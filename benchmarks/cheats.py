@@ -64,7 +64,7 @@ def copy_everywhere(stereo: Samples, rate: int) -> Samples:
     """Play the stereo from every speaker but the LFE."""
     copies = _at_every_speaker(stereo) / 4
     copies[3] = 0
-    return copies
+    return np.asarray(copies)
 
 
 def fixed_mask(references: Iterable[Path]) -> Cheat:
