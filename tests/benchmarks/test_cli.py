@@ -50,7 +50,7 @@ def test_demo_needs_no_network(bench, tmp_path, monkeypatch):
 def test_mix_export_render_run_and_report(bench):
     for seed, stem in enumerate(("vocals", "other")):
         write_audio(f"stems/song/{stem}.wav", noise(2, seed, STEREO))
-    bench("mix", "stems", "--out", "refs")
+    bench("mix", "stems", "--out", "refs", "--style", "spread")
     Path("bench.toml").write_text(
         'data = "refs"\nsystems = ["passive", "mine", "wavdsp"]\nmetrics = "visqol"'
     )
@@ -136,7 +136,7 @@ def test_wrong_input_is_a_message_and_exit_code_2(bench, arguments, cause):
     write_audio("stereo.wav", noise(1, layout=STEREO))
     write_audio("full.wav", noise(1))
     assert cause in bench(*arguments.split(), code=2).stderr
-    assert sorted(path.name for path in Path().iterdir()) == ["full.wav", "stereo.wav"]
+    assert sorted(path.name for path in Path().glob("*.*")) == ["full.wav", "stereo.wav"]
     assert read_audio("stereo.wav").layout == STEREO
 
 

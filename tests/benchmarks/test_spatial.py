@@ -18,6 +18,7 @@ from immersiveflow.core.errors import InputError
 from immersiveflow.core.layout import LAYOUTS, STEREO, SURROUND_51, SURROUND_714
 from immersiveflow.core.resample import resampled
 from listening_test.binaural import binaural
+from listening_test.sofa import KEMAR
 from tests.signals import changed, level_db, noise, only, tone
 
 A, B = np.random.default_rng(0).normal(0, 0.05, (2, 4 * RATE))
@@ -178,10 +179,9 @@ def test_sound_in_a_speaker_that_the_reference_leaves_silent_is_an_error_that_co
     assert (found.value, found.status) == (pytest.approx(37, abs=0.1), "ok")
 
 
-def test_the_fingerprint_follows_the_kemar_file(monkeypatch, tmp_path):
-    (tmp_path / "other.sofa").write_bytes(b"another head")
+def test_the_fingerprint_follows_the_kemar_file(monkeypatch):
     before = Spatial().fingerprint()
-    monkeypatch.setattr("benchmarks.metrics.spatial.KEMAR", tmp_path / "other.sofa")
+    monkeypatch.setattr("benchmarks.metrics.spatial.file_digest", {KEMAR: "another head"}.__getitem__)
     monkeypatch.setattr("benchmarks.metrics.spatial.renderer_digest", renderer_digest.__wrapped__)
     assert Spatial().fingerprint() != before
 

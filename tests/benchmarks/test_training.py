@@ -19,7 +19,7 @@ from benchmarks.single import upmix
 from benchmarks.training import train
 from immersiveflow.checkpoint import open_checkpoint
 from immersiveflow.codecs.mask import Mask
-from immersiveflow.core.audio import load
+from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiofile import read_audio, write_audio
 from immersiveflow.core.dataset import split_songs
 from immersiveflow.core.downmix import downmix
@@ -97,6 +97,11 @@ def test_train_resume_upmix_and_run(tmp_path, songs, codec, monkeypatch):
 
 
 def test_a_killed_training_resumes_exactly_and_two_processes_agree_with_one(bench, command):
+    for seed, name in enumerate(NAMES):  # here, unlike in plain noise, the stereo tells where a sound was
+        left, right = noise(4, seed, STEREO).samples
+        rows = [0 * left] * 12
+        rows[SURROUND_714.index("L")], rows[SURROUND_714.index("Rrs")] = left, right
+        write_audio(f"data/{name}.wav", Audio(rows, RATE, SURROUND_714))
     done = bench(*command, "whole")
     assert f"Held out: {HELD_OUT}." in done.stderr
     curve = open_checkpoint(Path("whole")).card.curve
