@@ -102,9 +102,7 @@ def score(
     """Score one file against its reference, or describe one upmix of a stereo song."""
     from benchmarks import single
     from benchmarks.cli.progress import display
-    from benchmarks.execution.local import reuse_memory
 
-    reuse_memory()
     machine = {"weights": weights, "device": device, "precision": precision}
     settings = options.settings_from(config, allow_dither=allow_dither, **machine)
     with display() as listener:

@@ -11,8 +11,7 @@ from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest, file_digest
 
 STEMS = Path(__file__).with_name("stems")
-_UPMIXERS = ("immersiveflow-mask", "stereo", "passive", "avendano-jot", "kraft-zoelzer")
-SYSTEMS = (*_UPMIXERS, "control-reference", "control-silence")
+SYSTEMS = ("immersiveflow-mask", "stereo", "passive", "avendano-jot", "kraft-zoelzer")
 
 
 def _reference(name: str, folder: Path, cache: Cache) -> Path:

@@ -44,7 +44,12 @@ def read_span(source: Source, start: int, stop: int, frames: int) -> Samples:
 
 def span_spectra(samples: Samples) -> Spectra:
     """Return the spectra of what `read_span` gave, as ``(channels, frames, bins)``."""
-    return transform(samples, _WINDOW, HOP)
+    if (sounding := samples.any(axis=1)).all():
+        return transform(samples, _WINDOW, HOP)
+    some = transform(samples[sounding], _WINDOW, HOP)
+    spectra = np.zeros((len(samples), *some.shape[1:]), some.dtype)
+    spectra[sounding] = some
+    return spectra
 
 
 def tile_power(spectra: Spectra) -> Floats:
