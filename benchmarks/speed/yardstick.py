@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from benchmarks.execution.local import ONE_THREAD
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.digest import digest
@@ -37,6 +39,7 @@ def environment(*steps: Sequence[str]) -> Path:
 def use_one_core() -> None:
     """Keep this process, and those that it starts, on one core."""
     os.environ.update(ONE_THREAD, NUMBA_NUM_THREADS="1")
+    threadpool_limits(1)  # for the libraries that are loaded already
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
