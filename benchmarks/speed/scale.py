@@ -1,7 +1,7 @@
 """Whole commands at the paper's size and beyond: ``python -m benchmarks.speed.scale``.
 
-The songs are the demo's, joined and shifted so that no two clips are equal. Every run starts from an empty
-cache, unless it is a repeat. Memory is sampled, and summed over the command's processes.
+The songs are the demo's, joined and each played at its own speed, so that none is a copy. Every run starts
+from an empty cache, unless it is a repeat. Memory is sampled, and summed over the command's processes.
 """
 
 import os
@@ -24,15 +24,17 @@ from baselines.routings import upmix
 from baselines.upmixers import DESCRIPTIONS
 from benchmarks.demo import demo_references
 from benchmarks.execution import Workers
-from immersiveflow.core.audio import RATE, Audio
+from immersiveflow.core.audio import RATE, Audio, load
 from immersiveflow.core.audiofile import read_audio, write_audio
 from immersiveflow.core.cache import Cache
 from immersiveflow.core.dataset import CLIP_S
 from immersiveflow.core.downmix import downmix
 from immersiveflow.core.errors import BenchError
 from immersiveflow.core.layout import SURROUND_714
+from immersiveflow.core.resample import resampled
+from immersiveflow.core.results import Results
 
-_SHIFT = 4801  # samples from one song to the next
+_SPEED_STEP_HZ = 300  # from one song to the next
 _SAMPLE_S = 0.1
 _REPEATS = 5
 
@@ -57,10 +59,11 @@ def _build(folder: Path, paper_s: int, growth_s: int) -> None:
 
     def write_set(name: str, count: int, length: int) -> None:
         for number in range(count):
+            played = load(resampled(Audio(music, RATE + number * _SPEED_STEP_HZ, SURROUND_714))).samples
             # Leaving out a sample keeps a song's second time through the music off the first one's clips.
-            frames = (np.arange(length) + number * (length + _SHIFT)) % (music.shape[1] - 1)
+            frames = (np.arange(length) + number * length) % (played.shape[1] - 1)
             write_audio(
-                folder / name / f"{number:02}.wav", Audio(music.take(frames, axis=1), RATE, SURROUND_714)
+                folder / name / f"{number:02}.wav", Audio(played.take(frames, axis=1), RATE, SURROUND_714)
             )
 
     write_set("paper", MAIN, paper_s * RATE)
@@ -105,7 +108,10 @@ class _Bench:
         """A run of the four open upmixers. Only runs with the same ``out`` share a cache."""
         what = ("--data", songs, "--systems", ",".join(DESCRIPTIONS), "--metrics", "visqol,spatial")
         cache = str(self.folder / f"{out}-cache")
-        return self(f"run, set {songs}, {label}", "run", *what, "--out", out, *how, IMMERSIVEFLOW_CACHE=cache)
+        cost = self(f"run, set {songs}, {label}", "run", *what, "--out", out, *how, IMMERSIVEFLOW_CACHE=cache)
+        if len(Results.load(self.folder / out).songs) < len(list((self.folder / str(songs)).iterdir())):
+            raise BenchError("The run left songs out, so its time is not that of the whole set.")
+        return cost
 
 
 def main(
