@@ -38,8 +38,7 @@ UPMIXERS = ("passive", "avendano-jot", "kraft-zoelzer")
 _AROUND = slice(4, None)  # the sides, rears and tops
 _WINDOW = np.hanning(1024).astype(np.float32)
 _NOISE_DB = -15
-_PAIRS = {"L": "front", "C": "centre", "LFE": "LFE", "Lss": "side", "Lrs": "rear", "Ltf": "top", "Ltb": "top"}
-_GROUPS = _PAIRS | {f"R{name[1:]}": group for name, group in _PAIRS.items() if name not in ("C", "LFE")}
+_GROUPS = {speaker.name: speaker.group for speaker in SURROUND_714.speakers} | {"LFE": "LFE"}
 
 
 def _at_every_speaker(stereo: Samples) -> Samples:

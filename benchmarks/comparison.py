@@ -106,7 +106,7 @@ def _shared_songs(a: Results, b: Results) -> dict[str, str]:
 
 def _pairs(a: Results, b: Results) -> list[tuple[str, str]]:
     """Pair systems of the same name, and then each that only A has with each that only B has."""
-    ours, theirs = ([s for s in run.ranked if any(r.system == s for r in run.renders)] for run in (a, b))
+    ours, theirs = a.ranked_with_output, b.ranked_with_output
     only_a, only_b = [s for s in ours if s not in theirs], [s for s in theirs if s not in ours]
     if not (pairs := [*((s, s) for s in ours if s in theirs), *product(only_a, only_b)]):
         raise InputError(f"The runs cannot be compared: no system gave any output in {'B' if ours else 'A'}.")

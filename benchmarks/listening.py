@@ -18,7 +18,7 @@ from benchmarks import runfolder
 from benchmarks.execution import Listener
 from immersiveflow.core.agreement import agreements
 from immersiveflow.core.dataset import CLIP_S
-from immersiveflow.core.digest import digest, shuffled
+from immersiveflow.core.digest import shuffled
 from immersiveflow.core.errors import BenchError, InputError
 from immersiveflow.core.files import write_text
 from immersiveflow.core.markup import isolated
@@ -41,23 +41,12 @@ _NAMES_SHOWN = 8
 
 
 class _Origin(BaseModel):
-    """The run that a test was made from. Format 1 has no ``audio``, which is `_audio_digests`."""
+    """The run that a test was made from. Format 1 has no ``audio``, which is `runfolder.audio_digests`."""
 
     format: Literal[1, 2] = 2
     run: Path
     signature: str
     audio: dict[str, dict[str, str]] = {}
-
-
-def _audio_digests(results: Results) -> dict[str, dict[str, str]]:
-    """Return a digest of each reference together with each system's aligned output, by song and system."""
-    references = {song.name: song.digest for song in results.songs}
-    digests: dict[str, dict[str, str]] = defaultdict(dict)
-    for each in results.renders:
-        digests[each.song][each.system] = digest(
-            references.get(each.song), each.digest, each.delay_samples, results.layout
-        )
-    return dict(digests)
 
 
 def _open_run(run: Path | str) -> "Replay":
@@ -115,7 +104,7 @@ def create(
         for song in shuffled(replay.songs, design.seed, "songs")
     )
     plan = create_test(songs, out, design, head, partial(listener.progress, "Stimuli", left_s=None))
-    digests = _audio_digests(results)
+    digests = runfolder.audio_digests(results)
     audio = {item.song: {name: digests[item.song][name] for name in names} for item in plan.items}
     origin = _Origin(run=Path(run).absolute(), signature=results.signature_id, audio=audio)
     write_text(Path(out, _ORIGIN_FILE), origin.model_dump_json(indent=1))
@@ -136,7 +125,7 @@ class _Join:
 
     @cached_property
     def _digests(self) -> dict[str, dict[str, str]]:
-        return _audio_digests(self.results)
+        return runfolder.audio_digests(self.results)
 
     @cached_property
     def _replay(self) -> "Replay":

@@ -11,7 +11,7 @@ from benchmarks.registry.metrics import Scorer
 from benchmarks.run.clip_metrics import checked_values
 from benchmarks.run.embedding_metrics import score_pair
 from benchmarks.run.embeddings import Excerpt
-from benchmarks.run.render import MAX_MISSING_S
+from benchmarks.run.render import MAX_MISSING_S, missing_seconds
 from immersiveflow.core.audio import RATE, Samples, Source, load
 from immersiveflow.core.audiocache import audio_digest
 from immersiveflow.core.downmix import downmix, folded
@@ -65,7 +65,7 @@ def aligned(stereo: Source, render: Source) -> tuple[Source, Value]:
 
     delay, render = estimate_delay(stereo, render), resampled(render)
     shift = round(delay or 0)
-    if (missing_s := (max(-shift, 0) + max(stereo.frames + shift - render.frames, 0)) / RATE) > MAX_MISSING_S:
+    if (missing_s := missing_seconds(stereo.frames, render.frames, shift)) > MAX_MISSING_S:
         raise InputError(f"The render lacks {missing_s:.2f} s of the stereo. Render the whole song.")
     output = _Span(render, shift, stereo.frames)
     if delay is None:

@@ -1,6 +1,7 @@
 """A run's folder: writing it, reading it back, and making its reports again."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -100,16 +101,24 @@ def _report_files(results: Results) -> dict[str, bytes]:
     }
 
 
+def audio_digests(results: Results) -> dict[str, dict[str, str]]:
+    """Return a digest of each reference together with each system's aligned output, by song and system."""
+    references = {song.name: song.digest for song in results.songs}
+    digests: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in results.renders:
+        digests[each.song][each.system] = digest(
+            references.get(each.song), each.digest, each.delay_samples, results.layout
+        )
+    return dict(digests)
+
+
 def _still_true(earlier: Results, results: Results) -> tuple[Rating, ...]:
     """Return the earlier run's ratings of audio that this run scored too."""
-
-    def audio(of: Results) -> dict[tuple[str, str], object]:
-        songs = {song.name: song.digest for song in of.songs}
-        return {(r.system, r.song): (songs[r.song], r.digest, r.delay_samples, of.layout) for r in of.renders}
-
-    before, now = audio(earlier), audio(results)
+    before, now = audio_digests(earlier), audio_digests(results)
     return tuple(
-        r for r in earlier.ratings if before.get((r.system, r.song)) == now.get((r.system, r.song), "")
+        r
+        for r in earlier.ratings
+        if before.get(r.song, {}).get(r.system) == now.get(r.song, {}).get(r.system, "")
     )
 
 

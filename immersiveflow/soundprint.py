@@ -20,8 +20,6 @@ from immersiveflow.core.routing import Route, Routed
 #: ``(frames, 4)``; a silent frame is all zeros. Checkpoints store these, so their meaning must not change.
 Print = NDArray[np.uint8]
 
-#: Prints that agree this well, from 0 (chance) to 1, are of one song.
-SAME = 0.4
 _HOP = RATE // 25
 _EDGES = np.round(np.geomspace(300, 6000, 34) * 2 * _HOP / RATE).astype(int)
 _CHUNK = 500
@@ -66,11 +64,6 @@ def _correlations(one: Print, other: Print) -> tuple[NDArray[np.float32], NDArra
     shared = correlation(*(each[None] for each in sounding))
     enough = shared > np.clip(min(each.sum() for each in sounding) / 2, _MIN_FRAMES, _LONG_FRAMES)
     return correlation(*signs)[enough] / shared[enough], shared[enough]
-
-
-def agreement(one: Print, other: Print) -> float:
-    """Return the best correlation of two prints' bits, from 0 for chance to 1 for the same audio."""
-    return float(_correlations(one, other)[0].max(initial=0))
 
 
 def same_song(one: Print, other: Print) -> bool:

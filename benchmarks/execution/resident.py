@@ -2,21 +2,15 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 _LOADING = threading.Lock()
 _loaded: dict[str, tuple[ExitStack, Any]] = {}
-
-
-@contextmanager
-def _as_it_is(thing: T) -> Iterator[T]:
-    yield thing
 
 
 @dataclass(frozen=True)
@@ -29,7 +23,7 @@ class Resident(Generic[T]):
     @classmethod
     def of(cls, thing: T) -> "Resident[T]":
         """Share something that loads itself when it is first used."""
-        return cls(partial(_as_it_is, thing))
+        return cls(lambda: nullcontext(thing))
 
     def get(self) -> T:
         """Return the loaded thing."""

@@ -33,7 +33,6 @@ _SUBMIX = {"instrumental", "accompaniment", "karaoke", "acapella", "submix", "bu
 _MICROPHONE = {"mic", "mics", "microphone", "overhead", "overheads", "oh", "ohs", "room"}
 _VERSION = {"dry", "wet", "raw", "processed", "unprocessed", "copy", "old", "new", "mastered"}
 _SIDES = ({"l", "r"}, {"left", "right"})
-_LOSSY = (".mp3", ".ogg", ".opus")
 
 # By what its name suggests: the share of a file that the others must explain for it to be skipped,
 # and the share from which it is in doubt.
@@ -156,7 +155,7 @@ def _judge(song: str, files: Mapping[str, AudioFile]) -> tuple[Reasons, list[str
         files,
         key=lambda n: (
             kinds[n] in ("mixdown", "submix"),
-            files[n].path.suffix.lower() in _LOSSY,
+            files[n].is_lossy,
             role_of(n) == "instrument",
             len(n),
             n,

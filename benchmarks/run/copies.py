@@ -24,7 +24,6 @@ _SAME_WAVEFORM = 0.9  # the correlation of their stereo
 # songs measured up to 0.35, and other mixes of them at least 3.4, or 0.7 once folded to stereo.
 _SAME_LEVELS_DB = 0.55
 _COMPARED_FRAMES = 30 * RATE
-_LOSSY = (".mp3", ".ogg", ".opus", ".m4a")
 
 
 def _key(*songs: Song) -> str:
@@ -99,7 +98,7 @@ def _preference(song: Song) -> tuple[object, ...]:
     """Sort the longest and least damaged of some copies first, and then the one with the plainest name."""
     return (
         -len(song.clips),
-        song.file.path.suffix.lower() in _LOSSY,
+        song.file.is_lossy,
         song.file.step,
         len(song.name),
         song.name,

@@ -92,6 +92,17 @@ class Take:
 Takes = dict[tuple[str, str], Take]
 
 
+def missing_seconds(needed: int, frames: int, shift: int) -> float:
+    """Return how much of ``needed`` samples is lacking from a render of ``frames`` that is ``shift`` late.
+
+    Examples
+    --------
+    >>> missing_seconds(96_000, 96_000, 24_000), missing_seconds(96_000, 120_000, 24_000)
+    (0.5, 0.0)
+    """
+    return (max(-shift, 0) + max(needed + shift - frames, 0)) / RATE
+
+
 def take_of(song: Song, layout: Layout, file: AudioFile, cache: Cache) -> Take:
     """Check a file's samples and length, and find its delay."""
     samples, render = samples_digest(file, cache), resampled(file)
@@ -103,7 +114,7 @@ def take_of(song: Song, layout: Layout, file: AudioFile, cache: Cache) -> Take:
 
     [delay] = cache.keep("delays", digest(core_digest(), song.digest, samples), find_delay)
     needed, shift = song.clips[-1].stop, round(delay or 0)
-    missing_s = (max(-shift, 0) + max(needed + shift - render.frames, 0)) / RATE
+    missing_s = missing_seconds(needed, render.frames, shift)
     if missing_s > MAX_MISSING_S:
         timing = f" and is {abs(shift) / RATE:.3f} s {'late' if shift > 0 else 'early'}" if shift else ""
         raise RenderError(

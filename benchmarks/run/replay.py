@@ -40,9 +40,7 @@ class Replay:
     @property
     def systems(self) -> list[str]:
         """The systems, but not the controls, that gave any output."""
-        return [
-            system for system in self.results.ranked if any(r.system == system for r in self.results.renders)
-        ]
+        return self.results.ranked_with_output
 
     @property
     def songs(self) -> list[str]:

@@ -76,6 +76,11 @@ class AudioFile:
         return layout_of(self.stored)
 
     @property
+    def is_lossy(self) -> bool:
+        """Whether its name says that it is MP3 or Ogg."""
+        return self.path.suffix.lower() in (".mp3", ".ogg", ".opus")
+
+    @property
     def mutes_dither(self) -> bool:
         """Whether `read` gives zeros for dither alone, as it does for 16 and 24-bit surround."""
         return bool(self.step) and len(self.stored) > 2

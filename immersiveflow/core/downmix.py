@@ -123,6 +123,5 @@ def downmix_formula(layout: Layout) -> str:
     return f"Lo = {whole} + 0.7071 ({half}), Ro mirrored, LFE dropped" if half else "none"
 
 
-#: The stereo fold-down of 7.1.4, as gains and in words.
+#: The stereo fold-down of 7.1.4.
 ROUTES = fold_routes(SURROUND_714, STEREO)
-METHOD = downmix_formula(SURROUND_714)

@@ -343,6 +343,11 @@ class Results:
         """Whether everything asked for was measured."""
         return not self.problems
 
+    @property
+    def ranked_with_output(self) -> list[str]:
+        """Those of `ranked` that gave an output for at least one song."""
+        return [system for system in self.ranked if any(render.system == system for render in self.renders)]
+
     def to_frame(self, table: str = "summary") -> "pd.DataFrame":
         """Return one of the long tables as a pandas frame, with the columns of its CSV file.
 
